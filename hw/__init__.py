@@ -1,0 +1,1 @@
+"""The place for devices, capture and calibration. It holds no code yet."""

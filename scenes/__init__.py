@@ -1,0 +1,76 @@
+"""Heads, sensors, scenes and recipes, read from TOML: the built-in ones by name, others by path."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from twin.core.errors import InputError
+from twin.core.head import Head
+from twin.core.model import M, read_toml, validate
+from twin.core.recipe import Recipe
+from twin.core.scene import Scene
+from twin.core.sensor import Sensor
+
+Source = str | Path | Mapping[str, Any]
+"""A built-in name, the path of a TOML file, or the table that such a file would hold."""
+
+_DEEPEST_BASE = 16
+
+
+def load_head(source: Source | Head) -> Head:
+    return _load(Head, source, Path())
+
+
+def load_sensor(source: Source | Sensor) -> Sensor:
+    return _load(Sensor, source, Path())
+
+
+def load_scene(source: Source | Scene) -> Scene:
+    return _load(Scene, source, Path())
+
+
+def load_recipe(source: Source | Recipe) -> Recipe:
+    return _load(Recipe, source, Path())
+
+
+def _load(model: type[M], source: Any, folder: Path, within: str = "", depth: int = 0) -> M:
+    """`within` names the file and field that refer to `source`, for messages."""
+    kind = model.__name__.lower()
+    if isinstance(source, model):
+        return source
+    if isinstance(source, Mapping):
+        table, name = dict(source), within or f"the {kind}"
+    else:
+        path = _find(kind, source, folder, within)
+        table, name, folder = read_toml(path), str(path), path.parent
+    if "base" in table:
+        if depth > _DEEPEST_BASE:
+            raise InputError(f"{name}: `base` leads back to this file; name another {kind}.")
+        base = _load(model, table.pop("base"), folder, f"{name}: base", depth + 1)
+        table = _overlay(base.model_dump(), table)
+    if "sensor" in table and "sensor" in model.model_fields:
+        table["sensor"] = _load(Sensor, table["sensor"], folder, f"{name}: sensor")
+    return validate(model, table, name, folder)
+
+
+def _find(kind: str, source: Any, folder: Path, within: str) -> Path:
+    built_in = {path.stem: path for path in sorted((Path(__file__).parent / f"{kind}s").glob("*.toml"))}
+    path = folder / Path(str(source)).expanduser()
+    if isinstance(source, str) and source.lower() in built_in:
+        return built_in[source.lower()]
+    if not path.is_file():
+        problem = f"'{source}' is neither a file nor a built-in {kind} ({', '.join(built_in)})."
+        raise InputError(f"{within}: {problem}" if within else problem)
+    return path
+
+
+def _overlay(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` laid over it, table by table. A directivity, or a call of a new kind, starts afresh."""
+    merged = dict(base)
+    for key, new in changes.items():
+        old = base.get(key)
+        both_tables = isinstance(old, dict) and isinstance(new, Mapping)
+        if both_tables and key not in ("directivity", "sensor") and new.get("kind") in (None, base[key].get("kind")):
+            new = _overlay(base[key], new)
+        merged[key] = new
+    return merged

@@ -1,0 +1,39 @@
+"""A digital twin for bat-like sonar.
+
+Names are imported on first use, so that ``twin --help`` loads neither numba nor torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "InputError": "core.errors",
+    "Medium": "core.medium",
+    "open": "core.results",
+    "save": "core.export",
+    "load_head": "scenes",
+    "load_recipe": "scenes",
+    "load_scene": "scenes",
+    "load_sensor": "scenes",
+    "hrtf": "bem.hrtf",
+    "info": "information.info",
+    "echo": "echoes.echo",
+    "dataset": "datasets.dataset",
+    "plot": "plots.plot",
+    "train": "training.train",
+    "evaluate": "training.inference",
+    "reconstruct": "training.inference",
+    "demo": "workflows.demo",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("echotwin")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'twin' has no attribute {name!r}")
+    return getattr(import_module(f"twin.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,207 @@
+"""The command line. Each command is a thin call of the function of the same name in `twin`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import twin
+from twin.core.errors import InputError, TwinError
+
+app = typer.Typer(
+    help="A digital twin for bat-like sonar.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Out = Annotated[Path, Option("--out", "-o", help="Where to write the result.", show_default=False)]
+Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[int, Option(help="Of every random step.")]
+Workers = Annotated[int | None, Option(help="Processes. [default: one for each core]")]
+EchoSolver = Annotated[str, Option(help="auto or fast: the Kirchhoff approximation.")]
+Run = Annotated[Path, Argument(help="A folder made by `twin train`.")]
+Dataset = Annotated[Path, Argument(help="A store made by `twin dataset`.")]
+_LIST = "a value, a comma list or start:stop:step, as in 55k:150k:1k"
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        typer.echo(twin.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", help="Print the version.", callback=_version)] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    out: Out = Path("demo-output"),
+    scenes: Annotated[int, Option(help="Size of the dataset.")] = 2400,
+    minutes: Annotated[float, Option(help="Training time.")] = 3.0,
+    workers: Workers = None,
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Run the whole flow, small, on built-in inputs, and draw its results."""
+    _show(twin.demo(out, scenes=scenes, minutes=minutes, workers=_cores(workers), seed=seed, force=force), as_json)
+
+
+@app.command()
+def hrtf(
+    head: Annotated[str, Argument(help="A head file, or the built-in `bat`.")],
+    freq: Annotated[str, Option(help=f"Frequencies in Hz: {_LIST}.")],
+    out: Out,
+    directions: Annotated[Path | None, Option(help="CSV of azimuth and elevation. [default: 4,704 all round]")] = None,
+    distance: Annotated[float | None, Option(help="From the origin, in m. [default: the far field]")] = None,
+    solver: Annotated[str, Option(help="auto or bem: ours; bempp: bempp-cl.")] = "auto",
+    tolerance: Annotated[float, Option(help="Relative residual at which a solve ends.")] = 1e-3,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Solve how a head hears and emits; write a directivity (.nc, or .sofa for the ears)."""
+    options = {"directions": directions, "distance": distance, "solver": solver, "tolerance": tolerance}
+    _report(twin.hrtf(head, out, freq=freq, force=force, **options), out, as_json)
+
+
+@app.command()
+def info(
+    directivity: Annotated[Path, Argument(help="A result of `twin hrtf`, or a SOFA file.")],
+    out: Out,
+    freq: Annotated[str | None, Option(help=f"Frequencies to use: {_LIST}. [default: all]")] = None,
+    emitter: Annotated[str, Option(help="own: the head's, where it has one; omni: a point source.")] = "own",
+    strength: Annotated[str, Option(help="Reflector strengths in dB; the noise floor is at 30.")] = "0:100:10",
+    sigma: Annotated[float, Option(help="Spread of a reflector's filter, in dB.")] = 10.0,
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Compute how many bits an echo tells about its direction."""
+    options = {"freq": freq, "emitter": emitter, "strength": strength, "sigma": sigma, "seed": seed}
+    _report(twin.info(directivity, out, force=force, **options), out, as_json)
+
+
+@app.command()
+def echo(
+    scene: Annotated[str, Argument(help="A scene file, or the built-in `sphere`.")],
+    out: Out,
+    freq: Annotated[str | None, Option(help=f"Also store the transfer function: {_LIST}.")] = None,
+    pings: Annotated[int, Option(help="Repeats, each with its own noise.")] = 1,
+    solver: EchoSolver = "auto",
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Simulate a scene's echoes at each microphone; write a recording (.nc or .wav)."""
+    _report(twin.echo(scene, out, freq=freq, pings=pings, solver=solver, seed=seed, force=force), out, as_json)
+
+
+@app.command()
+def dataset(
+    recipe: Annotated[str, Argument(help="A recipe file, or the built-in `echo-4ch`.")],
+    n: Annotated[int, Option("-n", help="Scenes to keep.")],
+    out: Out,
+    sensor: Annotated[str | None, Option(help="A sensor in place of the recipe's.")] = None,
+    pings: Annotated[int | None, Option(help="Pings for each scene. [default: the recipe's]")] = None,
+    workers: Workers = None,
+    solver: EchoSolver = "auto",
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Simulate random scenes with voxel labels; write a zarr store."""
+    options = {"sensor": sensor, "pings": pings, "workers": _cores(workers), "solver": solver, "seed": seed}
+    _report(twin.dataset(recipe, out, n=n, force=force, **options), out, as_json)
+
+
+@app.command()
+def train(
+    dataset: Dataset,
+    out: Out,
+    model: Annotated[str, Option(help="The network: batg.")] = "batg",
+    minutes: Annotated[float | None, Option(help="Training time. [default: 10, unless --steps is given]")] = None,
+    steps: Annotated[int | None, Option(help="Train for this many batches instead, repeatably.")] = None,
+    width: Annotated[int, Option(help="Feature maps in the first layer.")] = 8,
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Train a network that turns one ping into voxels; write a run folder."""
+    options = {"model": model, "minutes": minutes, "steps": steps, "width": width, "seed": seed}
+    _report(twin.train(dataset, out, force=force, **options), out, as_json)
+
+
+@app.command()
+def evaluate(
+    run: Run,
+    dataset: Dataset,
+    split: Annotated[str, Option(help="train, validation, test or all.")] = "test",
+    as_json: Json = False,
+) -> None:
+    """Score a run, as means over scenes, beside the best constant prediction."""
+    _show(twin.evaluate(run, dataset, split=split), as_json)
+
+
+@app.command()
+def reconstruct(
+    run: Run,
+    recording: Annotated[Path, Argument(help="A recording (.nc) by the sensor that the run was trained for.")],
+    out: Out,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Turn each ping of a recording into the probability of each voxel."""
+    _report(twin.reconstruct(run, recording, out, force=force), out, as_json)
+
+
+@app.command()
+def plot(result: Annotated[Path, Argument(help="Any result, or a SOFA file.")], out: Out, force: Force = False) -> None:
+    """Draw a result (.png, .svg or .pdf)."""
+    twin.plot(result, out, force=force)
+    _show({"output": str(out)}, as_json=False)
+
+
+def main() -> None:
+    try:
+        app()
+    except (TwinError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _cores(workers: int | None) -> int:
+    from twin.core.workers import CORES
+
+    return CORES if workers is None else workers
+
+
+def _report(result: Any, out: Path, as_json: bool) -> None:
+    from twin.core.summary import summarise
+
+    _show({"output": str(out)} | summarise(result), as_json)
+
+
+def _show(figures: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(figures))
+        return
+    width = max(map(len, figures))
+    for name, value in figures.items():
+        typer.echo(f"{name:<{width}}  {_as_text(value)}")
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_as_text, value))
+    return f"{value:.3g}" if isinstance(value, float) and abs(value) < 100 else str(value)

@@ -1,0 +1,1 @@
+"""The types, conventions and formats that every other package shares."""

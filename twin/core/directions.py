@@ -1,0 +1,60 @@
+"""Files that list directions."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+
+from twin.core.errors import InputError
+from twin.core.model import read_text
+
+MOST_DIRECTIONS = 200_000
+_LIMITS = {"azimuth": 360.0, "elevation": 90.0}
+
+
+def read_directions(path: Path) -> np.ndarray:
+    """The columns `azimuth` and `elevation` of a table, in degrees and in the file's order; shape (n, 2)."""
+    lines = read_text(path).splitlines()
+    start, separator, header = _find_header(lines, path)
+    directions = []
+    for number, line in enumerate(lines[start:], start + 1):
+        cells = _cells(line, separator)
+        if not any(cells) or line.lstrip().startswith("#"):
+            continue
+        where = f"{path}, line {number}"
+        if any(cells[len(header) :]):
+            raise InputError(f"{where} has more values than the header; with decimal commas, separate columns by ;")
+        row = dict(zip(header, cells, strict=False))
+        directions.append([_angle(row.get(column, ""), column, where) for column in _LIMITS])
+    if not 0 < len(directions) <= MOST_DIRECTIONS:
+        raise InputError(f"{path} lists {len(directions):,} directions; give from 1 to {MOST_DIRECTIONS:,}.")
+    return np.array(directions)
+
+
+def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
+    """The line after the header, the separator and the column names. Titles above the header are passed over."""
+    for number, line in enumerate(lines[:100], 1):
+        for separator in ",;\t| ":
+            names = [
+                re.sub(r"[\s_]*[(\[]?(deg|degrees?|°)[)\]]?$", "", cell) for cell in _cells(line.lower(), separator)
+            ]
+            if all(names.count(column) == 1 for column in _LIMITS) and (separator != " " or len(names) == 2):
+                return number, separator, names
+    raise InputError(f"{path}: no header names the columns azimuth and elevation (in degrees) once each; add one.")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        return line.split()
+    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))]
+
+
+def _angle(cell: str, column: str, where: str) -> float:
+    try:
+        value = float(cell.replace(",", ".").replace("−", "-").removesuffix("°"))
+    except ValueError:
+        raise InputError(f"{where}: {column} is '{cell:.40}'; give a number of degrees.") from None
+    if not abs(value) <= _LIMITS[column]:
+        raise InputError(f"{where}: {column} is {cell}; give degrees within ±{_LIMITS[column]:.0f}.")
+    return value

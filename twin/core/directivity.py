@@ -1,0 +1,60 @@
+"""A directivity: how ears hear and an emitter radiates, over frequency and direction."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from twin.core.geometry import unit_vectors
+from twin.core.results import provenance, variable
+
+
+def make_directivity(
+    frequencies: np.ndarray,
+    directions: np.ndarray,
+    *,
+    ear_names: Sequence[str] = (),
+    ears: np.ndarray | None = None,
+    emitter: np.ndarray | None = None,
+    emitter_power: np.ndarray | None = None,
+    inputs: Mapping[str, Any],
+) -> xr.Dataset:
+    """Label the arrays of a directivity.
+
+    Parameters
+    ----------
+    frequencies : ndarray, shape (frequency,)
+        In Hz.
+    directions : ndarray, shape (direction, 2)
+        Azimuth and elevation in degrees.
+    ears, emitter : ndarray, shapes (ear, frequency, direction) and (frequency, direction)
+        Complex pressure over that of a free point source at the origin; either may be missing.
+    emitter_power : ndarray, shape (frequency,)
+        The far-field mean of |emitter|² over the whole sphere.
+    """
+    result = xr.Dataset(
+        coords={
+            "frequency": variable("frequency", np.asarray(frequencies, float), "Hz"),
+            "azimuth": variable("direction", directions[:, 0], "degree"),
+            "elevation": variable("direction", directions[:, 1], "degree"),
+        },
+        attrs=provenance("directivity", inputs),
+    )
+    if ears is not None and len(ears):
+        result.coords["ear"] = variable("ear", np.array(ear_names, object))
+        result["ears"] = variable(("ear", "frequency", "direction"), ears.astype(np.complex64))
+    if emitter is not None:
+        result["emitter"] = variable(("frequency", "direction"), emitter.astype(np.complex64))
+        result["emitter_power"] = variable("frequency", emitter_power)
+    return result
+
+
+def directions_of(result: xr.Dataset) -> np.ndarray:
+    """The unit vectors along a result's `direction`."""
+    return unit_vectors(result.azimuth.values, result.elevation.values)
+
+
+def decibels(amplitude: np.ndarray) -> np.ndarray:
+    """The level of an amplitude, no lower than −200 dB so that an exact null stays finite."""
+    return 20 * np.log10(np.maximum(np.abs(amplitude), 1e-10))

@@ -1,0 +1,39 @@
+"""The failures that users can act on. The command line prints these without a traceback."""
+
+from difflib import get_close_matches
+from importlib.util import find_spec
+from typing import Iterable
+
+
+class TwinError(Exception):
+    """Work on valid input could not be finished."""
+
+
+class InputError(TwinError, ValueError):
+    """A file, option or argument is wrong. The message names it, and the remedy."""
+
+
+def suggest(word: str, valid: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`: the nearest valid one, or all of them."""
+    choices = list(valid)
+    nearest = get_close_matches(word.lower(), choices, n=1)
+    return f"did you mean '{nearest[0]}'?" if nearest else f"use one of: {', '.join(choices)}."
+
+
+def require_choice(option: str, value: str, valid: Iterable[str]) -> None:
+    if value not in valid:
+        raise InputError(f"{option}: '{value}' does not apply here; {suggest(value, valid)}")
+
+
+def require_range(option: str, value: float, low: float, high: float) -> None:
+    if not low <= value <= high:
+        raise InputError(f"{option} is {value:,}; give a value from {low:,} to {high:,}.")
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise InputError(f"This needs the extra '{extra}'. In the echotwin folder, run: pip install \".[{extra}]\"")
+
+
+def require_seed(seed: int) -> None:
+    require_range("--seed", seed, 0, 2**32 - 1)

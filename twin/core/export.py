@@ -1,0 +1,33 @@
+"""Writing a result to a file, in the format that its name asks for."""
+
+from pathlib import Path
+
+import xarray as xr
+
+from twin.core.errors import InputError
+from twin.core.output import check_output, whole_file
+from twin.core.recording import write_wav
+from twin.core.results import PathLike, write_netcdf
+from twin.core.sofa import write_sofa
+
+_OTHER_FORMATS = {"directivity": {".sofa": write_sofa}, "recording": {".wav": write_wav}}
+
+
+def check_export(kind: str, out: PathLike | None, force: bool) -> None:
+    """Refuse, before any work is done, an `out` that `save` would refuse."""
+    if out is None:
+        return
+    suffixes = [".nc", *_OTHER_FORMATS.get(kind, {})]
+    if Path(out).suffix.lower() not in suffixes:
+        raise InputError(f"{out}: the name of this output must end in {' or '.join(suffixes)}.")
+    check_output(Path(out), force)
+
+
+def save(result: xr.Dataset, out: PathLike | None, *, force: bool = False) -> xr.Dataset:
+    """Write `result` as netCDF (`.nc`), a directivity as `.sofa` or a recording as `.wav`, and return it."""
+    if out is not None:
+        kind = result.attrs["kind"]
+        check_export(kind, out, force)
+        with whole_file(Path(out)) as draft:
+            _OTHER_FORMATS.get(kind, {}).get(draft.suffix, write_netcdf)(result, draft)
+    return result

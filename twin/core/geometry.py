@@ -1,0 +1,75 @@
+"""The frame: x forward, y left, z up. Azimuth runs from +x toward +y, and elevation is positive upward."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+from scipy.spatial.transform import Rotation
+
+from twin.core.model import Model, Number, Vector
+
+GOLDEN = (np.sqrt(5) - 1) / 2
+Coordinate = Annotated[Number, Field(ge=-1e3, le=1e3)]
+
+
+@dataclass(frozen=True)
+class Pose:
+    """A local frame: its origin, and its axes as the columns of a rotation matrix."""
+
+    origin: np.ndarray
+    axes: np.ndarray
+
+    def to_world(self, points: np.ndarray) -> np.ndarray:
+        return points @ self.axes.T + self.origin
+
+    def to_local(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.origin) @ self.axes
+
+    def carrying(self, child: "Pose") -> "Pose":
+        """Where `child`, given in this frame, is in the world."""
+        return Pose(self.to_world(child.origin), self.axes @ child.axes)
+
+
+class Placed(Model):
+    """Something with a `position` in m, and a `rotation` about it: yaw, pitch and roll in degrees."""
+
+    position: tuple[Coordinate, Coordinate, Coordinate] = (0.0, 0.0, 0.0)
+    rotation: Vector = (0.0, 0.0, 0.0)
+
+    @property
+    def pose(self) -> Pose:
+        return Pose(np.array(self.position), rotation_matrix(self.rotation))
+
+
+def rotation_matrix(yaw_pitch_roll: ArrayLike) -> np.ndarray:
+    return Rotation.from_euler("ZYX", yaw_pitch_roll, degrees=True).as_matrix()
+
+
+def normalised(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def unit_vectors(azimuth: ArrayLike, elevation: ArrayLike) -> np.ndarray:
+    """Directions in degrees as unit vectors, shape (..., 3)."""
+    across, up = np.radians(np.asarray(azimuth, float)), np.radians(np.asarray(elevation, float))
+    return np.stack([np.cos(up) * np.cos(across), np.cos(up) * np.sin(across), np.sin(up)], axis=-1)
+
+
+def angles(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Azimuth and elevation of `vectors`, in degrees."""
+    x, y, z = np.moveaxis(vectors, -1, 0)
+    return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))
+
+
+def equal_area_directions(count: int) -> np.ndarray:
+    """Unit vectors on a Fibonacci spiral about x, from front to back; the first half is frontal."""
+    index = np.arange(count)
+    x = 1 - (2 * index + 1) / count
+    ring, turn = np.sqrt(1 - x**2), 2 * np.pi * GOLDEN * index
+    return np.stack([x, ring * np.cos(turn), ring * np.sin(turn)], axis=-1)
+
+
+def is_frontal(vectors: np.ndarray) -> np.ndarray:
+    return vectors[..., 0] > -1e-9  # with the boundary, whichever way cos 90° rounds

@@ -1,0 +1,92 @@
+"""A head: a rigid surface, with patches that stand for ears and an emitter."""
+
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from twin.core.geometry import Pose
+from twin.core.medium import Medium
+from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, Units, Vector
+
+Axis = Annotated[Literal["+x", "-x", "+y", "-y", "+z", "-z", "x", "y", "z"], Lowercase]
+
+
+class Patch(Model):
+    """The faces whose centroid lies within `radius` of any of `points`."""
+
+    points: tuple[Vector, ...] = Field(min_length=1, max_length=1000)
+    radius: Positive
+
+
+class Pinna(Model):
+    """`cupping` is the bowl's depth over its half-width. `rotation` turns the left pinna; the right mirrors it."""
+
+    height: Annotated[Number, Field(ge=5, le=30)] = 11.0
+    width: Annotated[Number, Field(ge=5, le=16)] = 7.0
+    cupping: Annotated[Number, Field(ge=0.4, le=1.5)] = 0.8
+    rotation: Vector = (20.0, 10.0, -20.0)
+
+
+class Blade(Model):
+    """An upright leaf of tissue."""
+
+    height: Annotated[Number, Field(ge=2, le=15)]
+    width: Annotated[Number, Field(ge=1, le=8)]
+
+
+class Tragus(Blade):
+    height: Annotated[Number, Field(ge=2, le=15)] = 3.5
+    width: Annotated[Number, Field(ge=1, le=8)] = 1.4
+
+
+class Noseleaf(Blade):
+    height: Annotated[Number, Field(ge=2, le=15)] = 6.0
+    width: Annotated[Number, Field(ge=1, le=8)] = 3.8
+
+
+class Bat(Model):
+    """The generated head, in mm. A part that is false is left out."""
+
+    pinna: Annotated[Pinna | None, FalseIsNone] = Pinna()
+    tragus: Annotated[Tragus | None, FalseIsNone] = Tragus()
+    noseleaf: Annotated[Noseleaf | None, FalseIsNone] = Noseleaf()
+
+
+class Head(Model):
+    """A `mesh` file, or the generated `bat`. Every length is in the mesh's own `units` and axes."""
+
+    mesh: File | None = None
+    bat: Bat | None = None
+    units: Units
+    forward: Axis = "+x"
+    up: Axis = "+z"
+    origin: Vector = (0.0, 0.0, 0.0)
+    medium: Medium = Medium()
+    ears: dict[str, Patch] = Field(default_factory=dict, max_length=64)
+    emitter: Patch | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.mesh is None) == (self.bat is None):
+            raise ValueError("give either `mesh`, the path of a mesh file, or a [bat] table")
+        if self.bat is not None and self.units != "mm":
+            raise ValueError('the generated bat is in millimetres; set units = "mm"')
+        if self.forward[-1] == self.up[-1]:
+            raise ValueError("`forward` and `up` must be different axes")
+        if "emitter" in self.ears:
+            raise ValueError("an ear cannot be named 'emitter'; rename it")
+        return self
+
+    @property
+    def patches(self) -> dict[str, Patch]:
+        """The ears, then the emitter."""
+        return self.ears | ({"emitter": self.emitter} if self.emitter else {})
+
+    @property
+    def frame(self) -> Pose:
+        """The project's frame, in the mesh's coordinates."""
+        forward, up = (
+            np.eye(3)["xyz".index(axis[-1])] * (-1 if "-" in axis else 1) for axis in (self.forward, self.up)
+        )
+        return Pose(np.array(self.origin), np.column_stack([forward, np.cross(up, forward), up]))

@@ -1,0 +1,101 @@
+"""The base of every input table, and the reading of TOML into it."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from twin.core.errors import InputError, suggest
+
+TEXT_LIMIT = 16 * 2**20  # bytes
+METRES_PER_UNIT = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "in": 0.0254}
+
+
+def _beside_its_file(path: Path, info: ValidationInfo) -> Path:
+    folder = (info.context or {}).get("folder", Path())
+    found = folder / path.expanduser()
+    if not found.is_file():
+        raise ValueError(f"there is no file {found}; paths are relative to the file that names them")
+    return found.resolve()
+
+
+Lowercase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+FalseIsNone = BeforeValidator(lambda value: None if value is False else value)
+Number = Annotated[float, Field(strict=True)]
+Positive = Annotated[Number, Field(gt=0)]
+Vector = tuple[Number, Number, Number]
+File = Annotated[Path, AfterValidator(_beside_its_file)]
+Units = Annotated[Literal["m", "cm", "mm", "um", "in"], Lowercase]
+
+
+class Model(BaseModel):
+    """A frozen table that refuses unknown keys, naming the nearest valid one."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, table: Any) -> Any:
+        if isinstance(table, dict):
+            keys = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in table:
+                if key not in keys and key not in cls.model_fields:
+                    raise ValueError(f"unknown key '{key}'; {suggest(key, keys)}")
+        return table
+
+
+M = TypeVar("M", bound=Model)
+
+
+def read_text(path: Path) -> str:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
+    if path.stat().st_size > TEXT_LIMIT:
+        raise InputError(f"{path} is larger than the limit for text input, {TEXT_LIMIT >> 20} MB.")
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; check that it is the right file, and save it as UTF-8.") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+
+def validate(model: type[M], table: dict[str, Any], source: str, folder: Path = Path()) -> M:
+    """Turn `table` into `model`; the first fault becomes an error that names `source` and the field."""
+    try:
+        return model.model_validate(table, context={"folder": folder})
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"]).lstrip(".")
+        if fault["type"] == "missing":
+            problem = "this is required; add it"
+        elif fault["type"] == "value_error":
+            problem = fault["msg"].removeprefix("Value error, ")
+        elif isinstance(fault["input"], dict):
+            problem = fault["msg"]
+        else:
+            problem = f"{fault['msg']} (found {fault['input']!r:.60})"
+        raise InputError(": ".join(filter(None, [source, field, problem]))) from None
+
+
+def kind_of(table: Any, key: str) -> Any:
+    """The value of the `key` that tells the members of a union apart, in a table or a model."""
+    value = table.get(key) if isinstance(table, dict) else getattr(table, key, None)
+    return value.lower() if isinstance(value, str) else value

@@ -1,0 +1,96 @@
+"""Output appears whole or not at all, and replaces nothing unasked."""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from twin.core.errors import InputError
+
+PARTIAL = ".partial"
+JOB_FILE = "twin-job.json"  # says what a folder is for, and marks it as ours to replace
+_OWNER_FILE = "twin-process.json"
+
+
+def check_output(out: Path, force: bool, *, folder: bool = False) -> None:
+    """Refuse, before any work is done, an output that could not be written afterwards."""
+    if out.name.endswith(PARTIAL) or out.name in ("", ".."):
+        raise InputError(f"{out} cannot be an output; give a new name that does not end in {PARTIAL}.")
+    if out.is_dir() and not (folder and _is_ours(out)):
+        raise InputError(f"{out} is a folder that this command did not make, and is never replaced; use another name.")
+    if out.exists() and not force and not (out.is_dir() and not any(out.iterdir())):
+        raise InputError(f"{out} exists; pass --force to replace it, or use another name.")
+    parent = next(path for path in out.absolute().parents if path.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise InputError(f"{out} cannot be written: {parent} is not a writable folder.")
+
+
+@contextmanager
+def whole_file(out: Path) -> Iterator[Path]:
+    """A path to write to, which becomes `out` if the block succeeds."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{out.name}.", suffix=PARTIAL, dir=out.parent) as folder:
+        draft = Path(folder) / f"draft{out.suffix.lower()}"
+        yield draft
+        draft.replace(out)
+
+
+@contextmanager
+def resumable(out: Path, job: Mapping[str, Any], force: bool) -> Iterator[Path]:
+    """The folder `OUT.partial`, holding whatever an earlier run of the same `job` left in it."""
+    partial = Path(f"{out}{PARTIAL}")
+    description = json.dumps(job, sort_keys=True)
+    if partial.exists():
+        _require_abandoned(partial)
+        if not (partial / JOB_FILE).exists() or (partial / JOB_FILE).read_text(encoding="utf-8") != description:
+            if not (force or not any(partial.iterdir())):
+                raise InputError(f"{partial} holds unfinished work on other inputs; pass --force to discard it.")
+            shutil.rmtree(partial)
+    partial.mkdir(parents=True, exist_ok=True)
+    write_text(partial / JOB_FILE, description)
+    write_text(partial / _OWNER_FILE, json.dumps([os.getpid(), psutil.Process().create_time()]))
+    try:
+        yield partial
+    finally:
+        (partial / _OWNER_FILE).unlink(missing_ok=True)
+        if partial.exists() and [path.name for path in partial.iterdir()] == [JOB_FILE]:
+            shutil.rmtree(partial)
+
+
+@contextmanager
+def whole_folder(out: Path, job: Mapping[str, Any], force: bool) -> Iterator[Path]:
+    """A resumable folder to fill, which becomes `out` if the block succeeds."""
+    check_output(out, force, folder=True)
+    with resumable(out, job, force) as partial:
+        yield partial
+    with tempfile.TemporaryDirectory(prefix=f".{out.name}.", suffix=".old", dir=out.parent) as replaced:
+        if out.exists():
+            out.rename(Path(replaced) / out.name)
+        partial.rename(out)
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole_file(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+def _is_ours(folder: Path) -> bool:
+    return (folder / JOB_FILE).exists() or not any(folder.iterdir())
+
+
+def _require_abandoned(partial: Path) -> None:
+    if not partial.is_dir() or not _is_ours(partial):
+        raise InputError(f"{partial} is in the way, and twin did not make it; move it, or use another name.")
+    try:
+        pid, started = json.loads((partial / _OWNER_FILE).read_text(encoding="utf-8"))
+        owner = psutil.Process(pid)
+        if owner.create_time() == started and owner.status() != psutil.STATUS_ZOMBIE:
+            raise InputError(f"{partial} is being written by process {pid}; wait for it, or use another name.")
+    except (FileNotFoundError, psutil.NoSuchProcess):
+        pass

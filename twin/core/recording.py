@@ -1,0 +1,39 @@
+"""A recording: pressure at each microphone, simulated or measured."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+import xarray as xr
+
+from twin.core.results import provenance, variable
+from twin.core.sensor import Sensor
+
+
+def signal_axes(sensor: Sensor, first_sample: int, samples: int) -> xr.Dataset:
+    """What recordings, datasets and runs share: `channel`, `time`, the `call` and its rate and band."""
+    call, rate = sensor.call.waveform(sensor.sample_rate), sensor.sample_rate
+    return xr.Dataset(
+        {"call": variable("call_time", call.astype(np.float32), "Pa")},
+        coords={
+            "channel": variable("channel", np.array(sensor.channels, object)),
+            "time": variable("time", (first_sample + np.arange(samples)) / rate, "s"),
+            "call_time": variable("call_time", np.arange(len(call)) / rate, "s"),
+        },
+        attrs={"sample_rate": rate, "band": list(sensor.call.band)},
+    )
+
+
+def make_recording(pressure: np.ndarray, sensor: Sensor, inputs: Mapping[str, Any], seed: int) -> xr.Dataset:
+    """A recording of `pressure` (ping, channel, time) in Pa, from the start of the call."""
+    recording = signal_axes(sensor, 0, pressure.shape[-1])
+    recording["pressure"] = variable(("ping", "channel", "time"), pressure.astype(np.float32), "Pa")
+    return recording.assign_attrs(provenance("recording", inputs, seed))
+
+
+def write_wav(recording: xr.Dataset, path: Path) -> None:
+    """The pings one after another, as 32-bit floats in the recording's units."""
+    frames = recording.pressure.transpose("ping", "time", "channel").values.reshape(-1, recording.sizes["channel"])
+    soundfile.write(path, frames, int(recording.attrs["sample_rate"]), subtype="FLOAT")

@@ -1,0 +1,90 @@
+"""Results: xarray datasets that say what they are and what made them."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import xarray as xr
+
+from twin.core.errors import InputError
+from twin.core.model import Model
+from twin.core.output import PARTIAL
+
+Kind = Literal["directivity", "information", "recording", "dataset", "run", "reconstruction"]
+FORMAT_VERSION = 1
+RUN_FILE = "run.nc"
+PathLike = str | Path
+Result = xr.Dataset | str | Path
+
+
+def variable(dims: str | tuple[str, ...], values: Any, units: str = "1") -> xr.Variable:
+    return xr.Variable(dims, values, {"units": units})
+
+
+def provenance(kind: Kind, inputs: Mapping[str, Any], seed: int = 0) -> dict[str, Any]:
+    """The attributes that every result carries."""
+    return {
+        "kind": kind,
+        "format_version": FORMAT_VERSION,
+        "twin_version": version("echotwin"),
+        "seed": seed,
+        "inputs": json.dumps(inputs, ensure_ascii=False),
+    }
+
+
+def digests(table: Any) -> dict[str, str]:
+    """The SHA-256 of each file that an input table names, so that work never resumes on a changed one."""
+    if isinstance(table, Path):
+        with table.open("rb") as file:
+            return {str(table): hashlib.file_digest(file, "sha256").hexdigest()}
+    parts = vars(table).values() if isinstance(table, Model) else table if isinstance(table, tuple) else ()
+    return {name: digest for part in parts for name, digest in digests(part).items()}
+
+
+def inputs_of(result: xr.Dataset) -> dict[str, Any]:
+    return json.loads(result.attrs["inputs"])
+
+
+def name_of(result: Result) -> str:
+    """What to call `result` in a message."""
+    return f"the {result.attrs.get('kind', 'data')}" if isinstance(result, xr.Dataset) else str(result)
+
+
+def write_netcdf(result: xr.Dataset, path: Path) -> None:
+    result.drop_encoding().to_netcdf(path, engine="netcdf4", auto_complex=True)
+
+
+def read_netcdf(path: Path) -> xr.Dataset:
+    return xr.load_dataset(path, engine="netcdf4", auto_complex=True, decode_times=False, decode_timedelta=False)
+
+
+def open(path: PathLike) -> xr.Dataset:
+    """Open any result: a netCDF file or a run folder into memory, a zarr dataset lazily."""
+    path = Path(path)
+    if path.resolve().name.endswith(PARTIAL) or (not path.exists() and Path(f"{path}{PARTIAL}").exists()):
+        raise InputError(f"{path} is unfinished; run the command that began it again, and it will resume.")
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file or folder.")
+    try:
+        if (path / "zarr.json").exists():
+            result = xr.open_dataset(path, engine="zarr", cache=False, decode_times=False, decode_timedelta=False)
+        else:
+            result = read_netcdf(path / RUN_FILE if path.is_dir() else path)
+    except (OSError, ValueError):
+        raise InputError(f"{path} is not a result of twin (a .nc file, a dataset or a run), or is damaged.") from None
+    if not {"kind", "format_version"} <= result.attrs.keys():
+        raise InputError(f"{path} is not a result of twin: it lacks the attributes kind and format_version.")
+    if result.attrs["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{path} has format {result.attrs['format_version']}, from a newer echotwin; upgrade to it.")
+    return result
+
+
+def open_as(kind: Kind, source: Result) -> xr.Dataset:
+    """`source`, opened if it is a path, and checked to be of `kind`."""
+    result = source if isinstance(source, xr.Dataset) else open(source)
+    if result.attrs.get("kind") != kind:
+        raise InputError(f"{name_of(source)} is of the kind '{result.attrs.get('kind')}'; '{kind}' is needed here.")
+    return result

@@ -1,0 +1,46 @@
+"""The few figures of a result that a command prints."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from twin.core.directivity import decibels
+
+
+def summarise(result: xr.Dataset) -> dict[str, Any]:
+    kind, sizes = result.attrs["kind"], result.sizes
+    figures: dict[str, Any] = {"kind": kind}
+    match kind:
+        case "directivity":
+            figures |= {
+                "sources": result.source.values.tolist(),
+                "frequencies": sizes["frequency"],
+                "directions": sizes["direction"],
+                "largest_residual": float(result.residual.max()),
+                "largest_power_imbalance_db": float(abs(result.power_balance).max()),
+            }
+        case "information":
+            figures |= {
+                "strength_db": result.strength.values.tolist(),
+                "mean_bits": result.information.mean("direction").values.round(2).tolist(),
+                "ceiling_bits": float(np.log2(sizes["direction"])),
+            }
+        case "recording":
+            peaks = abs(result.pressure).max(["ping", "time"]).values.astype(float)
+            figures |= {
+                "channels": result.channel.values.tolist(),
+                "pings": sizes["ping"],
+                "seconds": sizes["time"] / result.attrs["sample_rate"],
+                "peak_db_spl": decibels(peaks / 20e-6).round(1).tolist(),
+            }
+        case "dataset":
+            splits, counts = np.unique(result.split.values.tolist(), return_counts=True)
+            figures |= dict(zip(splits.tolist(), counts.tolist(), strict=True))
+            figures["share_kept"] = sizes["scene"] / int(result.draws.sum())
+        case "run":
+            figures |= {"steps": int(result.step[-1]), "validation_f1": float(result.validation_f1.max())}
+        case "reconstruction":
+            occupied = (result.probability > result.attrs["threshold"]).mean(["x", "y", "z"])
+            figures["share_occupied"] = occupied.values.tolist()
+    return figures | {key: result.attrs[key] for key in ("origin",) if key in result.attrs}

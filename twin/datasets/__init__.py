@@ -1,0 +1,1 @@
+"""Labelled echoes of random scenes, in zarr."""

@@ -1,0 +1,1 @@
+"""Echoes of rigid objects, by the Kirchhoff approximation with one bounce."""
