@@ -98,13 +98,15 @@ def echo(
     out: Out,
     freq: Annotated[str | None, Option(help=f"Also store the transfer function: {_LIST}.")] = None,
     pings: Annotated[int, Option(help="Repeats, each with its own noise.")] = 1,
+    duration: Annotated[float | None, Option(help="Seconds to record. [default: all echoes, and 3 m]")] = None,
     solver: EchoSolver = "auto",
     seed: Seed = 0,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Simulate a scene's echoes at each microphone; write a recording (.nc or .wav)."""
-    _report(twin.echo(scene, out, freq=freq, pings=pings, solver=solver, seed=seed, force=force), out, as_json)
+    options = {"freq": freq, "pings": pings, "duration": duration, "solver": solver, "seed": seed}
+    _report(twin.echo(scene, out, force=force, **options), out, as_json)
 
 
 @app.command()

@@ -1,12 +1,12 @@
 """The B-spline that carries values between points and a regular grid, in space or in time."""
 
-import numba
+from twin.core._vectors import inlined
 
 ORDER = 6
 Taps = tuple[float, float, float, float, float, float]
 
 
-@numba.njit(inline="always", fastmath=True, cache=True)
+@inlined
 def spline_weights(t: float) -> Taps:
     """The quintic B-spline's weights at the nodes −2 … 3, for a point at 0 ≤ t < 1."""
     s = 1 - t
@@ -20,7 +20,7 @@ def spline_weights(t: float) -> Taps:
     )
 
 
-@numba.njit(inline="always", fastmath=True, cache=True)
+@inlined
 def spline_slopes(t: float) -> Taps:
     """The derivatives of `spline_weights` with respect to t."""
     s = 1 - t

@@ -1,16 +1,30 @@
-"""Files that list directions."""
+"""Lists of directions, as users give them."""
 
 import csv
 import re
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from twin.core.errors import InputError
+from twin.core.geometry import angles, equal_area_directions
 from twin.core.model import read_text
 
-MOST_DIRECTIONS = 200_000
+DEFAULT_DIRECTIONS, MOST_DIRECTIONS = 4704, 200_000
 _LIMITS = {"azimuth": 360.0, "elevation": 90.0}
+
+
+def parse_directions(directions: str | Path | ArrayLike | None) -> np.ndarray:
+    """Azimuth and elevation in degrees, shape (n, 2), from a file or an array; by default, all round in equal areas."""
+    if directions is None:
+        return np.column_stack(angles(equal_area_directions(DEFAULT_DIRECTIONS)))
+    if isinstance(directions, str | Path):
+        return read_directions(Path(directions))
+    given = np.atleast_2d(np.asarray(directions, float))
+    if given.shape[1:] != (2,) or not len(given) or not (np.abs(given) <= list(_LIMITS.values())).all():
+        raise InputError("directions: give rows of azimuth within ±360° and elevation within ±90°.")
+    return given
 
 
 def read_directions(path: Path) -> np.ndarray:

@@ -1,8 +1,8 @@
 """The failures that users can act on. The command line prints these without a traceback."""
 
+from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
-from typing import Iterable
 
 
 class TwinError(Exception):
@@ -11,6 +11,10 @@ class TwinError(Exception):
 
 class InputError(TwinError, ValueError):
     """A file, option or argument is wrong. The message names it, and the remedy."""
+
+
+class MissingExtra(InputError):
+    """An optional dependency is not installed. The message gives the install line."""
 
 
 def suggest(word: str, valid: Iterable[str]) -> str:
@@ -32,7 +36,7 @@ def require_range(option: str, value: float, low: float, high: float) -> None:
 
 def require_extra(extra: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
-        raise InputError(f"This needs the extra '{extra}'. In the echotwin folder, run: pip install \".[{extra}]\"")
+        raise MissingExtra(f"This needs the extra '{extra}'. In the echotwin folder, run: pip install \".[{extra}]\"")
 
 
 def require_seed(seed: int) -> None:

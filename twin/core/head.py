@@ -25,7 +25,7 @@ class Pinna(Model):
     height: Annotated[Number, Field(ge=5, le=30)] = 11.0
     width: Annotated[Number, Field(ge=5, le=16)] = 7.0
     cupping: Annotated[Number, Field(ge=0.4, le=1.5)] = 0.8
-    rotation: Vector = (20.0, 10.0, -20.0)
+    rotation: Vector = (20.0, 35.0, -20.0)
 
 
 class Blade(Model):

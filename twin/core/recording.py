@@ -13,7 +13,7 @@ from twin.core.sensor import Sensor
 
 
 def signal_axes(sensor: Sensor, first_sample: int, samples: int) -> xr.Dataset:
-    """What recordings, datasets and runs share: `channel`, `time`, the `call` and its rate and band."""
+    """What recordings, datasets and runs share: `channel`, `time`, the `call`, and the sensor as JSON."""
     call, rate = sensor.call.waveform(sensor.sample_rate), sensor.sample_rate
     return xr.Dataset(
         {"call": variable("call_time", call.astype(np.float32), "Pa")},
@@ -22,7 +22,7 @@ def signal_axes(sensor: Sensor, first_sample: int, samples: int) -> xr.Dataset:
             "time": variable("time", (first_sample + np.arange(samples)) / rate, "s"),
             "call_time": variable("call_time", np.arange(len(call)) / rate, "s"),
         },
-        attrs={"sample_rate": rate, "band": list(sensor.call.band)},
+        attrs={"sample_rate": rate, "band": list(sensor.call.band), "sensor": sensor.model_dump_json()},
     )
 
 

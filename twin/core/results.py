@@ -24,7 +24,7 @@ def variable(dims: str | tuple[str, ...], values: Any, units: str = "1") -> xr.V
     return xr.Variable(dims, values, {"units": units})
 
 
-def provenance(kind: Kind, inputs: Mapping[str, Any], seed: int = 0) -> dict[str, Any]:
+def provenance(kind: str, inputs: Mapping[str, Any], seed: int = 0) -> dict[str, Any]:
     """The attributes that every result carries."""
     return {
         "kind": kind,
@@ -46,6 +46,11 @@ def digests(table: Any) -> dict[str, str]:
 
 def inputs_of(result: xr.Dataset) -> dict[str, Any]:
     return json.loads(result.attrs["inputs"])
+
+
+def origin_of(result: xr.Dataset) -> dict[str, str]:
+    """The attribute that says whether data is `simulated` or `measured`, if that is known, to hand on."""
+    return {"origin": result.attrs["origin"]} if "origin" in result.attrs else {}
 
 
 def name_of(result: Result) -> str:

@@ -11,9 +11,13 @@ from twin.core.geometry import angles
 from twin.core.results import Result, open_as
 
 
+def is_sofa(path: str | Path) -> bool:
+    return Path(path).suffix.lower() == ".sofa"
+
+
 def open_directivity(source: Result, frequencies: np.ndarray | None = None) -> xr.Dataset:
     """One of our directivities, or a SOFA file as one. Impulse responses are transformed at `frequencies`."""
-    if not isinstance(source, xr.Dataset) and Path(source).suffix.lower() == ".sofa":
+    if not isinstance(source, xr.Dataset) and is_sofa(source):
         return _read_sofa(Path(source), frequencies)
     return open_as("directivity", source)
 

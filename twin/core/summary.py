@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from twin.core.directivity import decibels
+from twin.core.results import origin_of
 
 
 def summarise(result: xr.Dataset) -> dict[str, Any]:
@@ -43,4 +44,4 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
         case "reconstruction":
             occupied = (result.probability > result.attrs["threshold"]).mean(["x", "y", "z"])
             figures["share_occupied"] = occupied.values.tolist()
-    return figures | {key: result.attrs[key] for key in ("origin",) if key in result.attrs}
+    return figures | origin_of(result)

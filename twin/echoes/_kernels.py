@@ -1,69 +1,36 @@
 """Compiled loops of the echo engine: arrays and scalars only."""
 
-import numba
 import numpy as np
 
 from twin.core._splines import ORDER, spline_weights
+from twin.core._vectors import Point, compiled, corner, cross, distance, dot, gap_squared, inlined, minus, point, scaled
 
 _NARROWEST = 0.01  # bins: corners that arrive closer together are moved this far apart
 _DEEPEST_BISECTION = 128
-_compiled = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
-_inlined = numba.njit(inline="always", fastmath=True, error_model="numpy")
-Point = tuple[float, float, float]
 
 
-@_inlined
-def _point(points: np.ndarray, i: int) -> Point:
-    return points[i, 0], points[i, 1], points[i, 2]
-
-
-@_inlined
+@inlined
 def _corners(facets: np.ndarray, i: int) -> tuple[Point, Point, Point]:
-    return (
-        (facets[i, 0, 0], facets[i, 0, 1], facets[i, 0, 2]),
-        (facets[i, 1, 0], facets[i, 1, 1], facets[i, 1, 2]),
-        (facets[i, 2, 0], facets[i, 2, 1], facets[i, 2, 2]),
-    )
+    return corner(facets, i, 0), corner(facets, i, 1), corner(facets, i, 2)
 
 
-@_inlined
+@inlined
 def _store(facets: np.ndarray, i: int, a: Point, b: Point, c: Point) -> None:
     for axis in range(3):
         facets[i, 0, axis], facets[i, 1, axis], facets[i, 2, axis] = a[axis], b[axis], c[axis]
 
 
-@_compiled
-def _minus(a: Point, b: Point) -> Point:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
-
-
-@_compiled
-def _dot(a: Point, b: Point) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@_compiled
-def _gap_squared(a: Point, b: Point) -> float:
-    return _dot(_minus(a, b), _minus(a, b))
-
-
-@_compiled
-def _distance(a: Point, b: Point) -> float:
-    return np.sqrt(_gap_squared(a, b))
-
-
-@_compiled
+@compiled
 def _centroid(a: Point, b: Point, c: Point) -> Point:
     return (a[0] + b[0] + c[0]) / 3, (a[1] + b[1] + c[1]) / 3, (a[2] + b[2] + c[2]) / 3
 
 
-@_compiled
+@compiled
 def _area_vector(a: Point, b: Point, c: Point) -> Point:
-    u, v = _minus(b, a), _minus(c, a)
-    return (u[1] * v[2] - u[2] * v[1]) / 2, (u[2] * v[0] - u[0] * v[2]) / 2, (u[0] * v[1] - u[1] * v[0]) / 2
+    return scaled(cross(minus(b, a), minus(c, a)), 0.5)
 
 
-@_compiled
+@compiled
 def crossing_unit_cube(starts: np.ndarray, end: np.ndarray, parallel: bool) -> np.ndarray:
     """Indices of the segments that touch the unit cube about the origin. If `parallel`, `end` is their common step."""
     crossing = np.empty(len(starts), np.bool_)
@@ -78,7 +45,7 @@ def crossing_unit_cube(starts: np.ndarray, end: np.ndarray, parallel: bool) -> n
     return np.flatnonzero(crossing)
 
 
-@_compiled
+@compiled
 def lit_facets(
     vertices: np.ndarray, faces: np.ndarray, transducers: np.ndarray, size: float, two_sided: bool, out: np.ndarray
 ) -> int:
@@ -89,8 +56,8 @@ def lit_facets(
     count = 0
     pending = np.empty((_DEEPEST_BISECTION, 3, 3))
     for i in range(len(faces)):
-        a, b, c = _point(vertices, faces[i, 0]), _point(vertices, faces[i, 1]), _point(vertices, faces[i, 2])
-        facing = _dot(_area_vector(a, b, c), _minus(_point(transducers, 0), a))
+        a, b, c = point(vertices, faces[i, 0]), point(vertices, faces[i, 1]), point(vertices, faces[i, 2])
+        facing = dot(_area_vector(a, b, c), minus(point(transducers, 0), a))
         if facing == 0 or (facing < 0 and not two_sided):
             continue
         if facing < 0:
@@ -98,12 +65,12 @@ def lit_facets(
         depth = 0
         while True:
             for _ in range(2):
-                if _gap_squared(a, b) < max(_gap_squared(b, c), _gap_squared(c, a)):
+                if gap_squared(a, b) < max(gap_squared(b, c), gap_squared(c, a)):
                     a, b, c = b, c, a
-            centre, nearest_squared = _centroid(a, b, c), np.inf
+            centre, nearest_squared = _centroid(a, b, c), 1e300
             for j in range(len(transducers)):
-                nearest_squared = min(nearest_squared, _gap_squared(centre, _point(transducers, j)))
-            if _gap_squared(a, b) ** 2 > size**2 * max(nearest_squared, size**2) and depth < len(pending):
+                nearest_squared = min(nearest_squared, gap_squared(centre, point(transducers, j)))
+            if gap_squared(a, b) ** 2 > size**2 * max(nearest_squared, size**2) and depth < len(pending):
                 middle = (a[0] + b[0]) / 2, (a[1] + b[1]) / 2, (a[2] + b[2]) / 2
                 _store(pending, depth, middle, b, c)
                 b, depth = middle, depth + 1
@@ -119,20 +86,20 @@ def lit_facets(
     return count
 
 
-@_compiled
+@compiled
 def lifted_centroids(facets: np.ndarray, height: float) -> np.ndarray:
     """Each facet's centroid, raised by `height` so that a ray from it does not meet the facet itself."""
     points = np.empty((len(facets), 3))
     for i in range(len(facets)):
         a, b, c = _corners(facets, i)
         centre, area = _centroid(a, b, c), _area_vector(a, b, c)
-        lift = height / max(np.sqrt(_dot(area, area)), 1e-300)
+        lift = height / max(np.sqrt(dot(area, area)), 1e-300)
         for axis in range(3):
             points[i, axis] = centre[axis] + lift * area[axis]
     return points
 
 
-@_inlined
+@inlined
 def _spread(out: np.ndarray, term: int, at: float, amount: complex) -> None:
     node = int(at)
     taps = spline_weights(at - node)
@@ -140,7 +107,7 @@ def _spread(out: np.ndarray, term: int, at: float, amount: complex) -> None:
         out[term, np.uint64(node - 2 + tap)] += amount * taps[tap]
 
 
-@_compiled
+@compiled
 def path_response(
     facets: np.ndarray,
     weights: np.ndarray,
@@ -160,14 +127,14 @@ def path_response(
     for i in range(len(facets)):
         a, b, c = _corners(facets, i)
         centre, area = _centroid(a, b, c), _area_vector(a, b, c)
-        outward, back = _distance(source, centre), _distance(receiver, centre)
-        seen = _dot(area, _minus(receiver, centre)) / back
+        outward, back = distance(source, centre), distance(receiver, centre)
+        seen = dot(area, minus(receiver, centre)) / back
         if seen <= 0:
             continue
-        strength = (_dot(area, _minus(source, centre)) / outward + seen) / (outward * back)
-        pa = _distance(source, a) + _distance(receiver, a)
-        pb = _distance(source, b) + _distance(receiver, b)
-        pc = _distance(source, c) + _distance(receiver, c)
+        strength = (dot(area, minus(source, centre)) / outward + seen) / (outward * back)
+        pa = distance(source, a) + distance(receiver, a)
+        pb = distance(source, b) + distance(receiver, b)
+        pc = distance(source, c) + distance(receiver, c)
         # The path is convex, so its corners overstate its mean; this is the excess for a quadratic.
         offset = shortest + 0.75 * ((pa + pb + pc) / 3 - outward - back)
         first, last = min(pa, pb, pc), max(pa, pb, pc)

@@ -21,6 +21,7 @@ from twin.echoes.sonar import Sonar
 from twin.scenes import Source, load_scene
 
 LONGEST_PATH = 200.0  # m
+_LEAST_PATH = 6.0  # m
 
 
 def echo(
@@ -29,6 +30,7 @@ def echo(
     *,
     freq: str | ArrayLike | None = None,
     pings: int = 1,
+    duration: float | None = None,
     solver: str = "auto",
     seed: int = 0,
     force: bool = False,
@@ -45,26 +47,33 @@ def echo(
         Frequencies in Hz at which to give `transfer(channel, frequency)` too.
     pings
         Repeats, which differ in their noise, drawn from `seed`.
+    duration
+        Seconds to record. By default every echo is heard to its end, and so is anything within 3 m.
     solver
         `auto` or `fast`: both are the Kirchhoff approximation with one bounce.
 
     Returns
     -------
     xarray.Dataset
-        A recording: `pressure(ping, channel, time)` in Pa, from the call's start to the end of the last echo.
+        A recording: `pressure(ping, channel, time)` in Pa, from the call's start.
     """
     require_choice("--solver", solver, ("auto", "fast"))
     require_range("--pings", pings, 1, MOST_PINGS)
     require_seed(seed)
+    if duration is not None:
+        require_range("--duration, in seconds,", duration, 0.001, 10)
     check_export("recording", out, force)
     frequencies = None if freq is None else parse_frequencies(freq)
     scene = load_scene(scene)
     sensor = scene.sensor
 
     sonar, bodies = _stage(scene, sensor.call.band)
-    span = echo_span(sensor, sonar, 0.0, _longest_path(sonar, bodies))
+    span = echo_span(sensor, sonar, 0.0, max(_longest_path(sonar, bodies), _LEAST_PATH))
+    samples = len(span) if duration is None else round(duration * sensor.sample_rate)
+    span = range(max(len(span), samples))
     require_memory("This recording", (12 * pings + 100) * len(sensor.channels) * len(span), "ask for fewer pings")
-    pressure = noisy_pings(echo_pressure(sensor, sonar, bodies, span), sensor, pings, np.random.default_rng(seed))
+    echoes = echo_pressure(sensor, sonar, bodies, span)[:, :samples]
+    pressure = noisy_pings(echoes, sensor, pings, np.random.default_rng(seed))
     recording = make_recording(pressure, sensor, {"scene": scene.model_dump(mode="json")}, seed)
     recording.attrs.update(solver="fast", origin="simulated", sound_speed=scene.medium.speed)
 

@@ -1,0 +1,1 @@
+"""Pictures of results. Each function returns a matplotlib figure, without pyplot or a screen."""

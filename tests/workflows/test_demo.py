@@ -1,0 +1,26 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from matplotlib.image import imread
+
+from twin.workflows import demo
+
+
+def test_the_demo_ends_in_pictures_and_both_scores(command, monkeypatch):
+    monkeypatch.setattr(demo, "_BAND", "30k,40k")
+    status, output, _ = command("demo", "-o", "out", "--scenes", 40, "--minutes", 0.02, "--json")
+    figures = json.loads(output)
+    assert status == 0 and 0 <= figures["f1"] <= 1 and 0 < figures["baseline_f1"] < 1
+    for name in ("directivity", "information", "echo", "shapes"):
+        assert imread(f"out/{name}.png").std() > 0.1 and f"({name}.png)" in Path("out/report.md").read_text()
+
+
+def test_without_torch_the_demo_skips_learning_and_says_so(tmp_path):
+    hidden = (
+        "import sys; sys.modules['torch'] = None; from twin.workflows import demo; demo._BAND = '30k'; demo.demo('out')"
+    )
+    finished = subprocess.run([sys.executable, "-c", hidden], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "Learning is skipped" in finished.stderr and 'pip install ".[training]"' in finished.stderr
+    assert (tmp_path / "out" / "echo.png").exists()

@@ -1,0 +1,65 @@
+"""The boundary that is solved: a closed mesh, and the patches that vibrate on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import trimesh
+from scipy import sparse
+from scipy.spatial import KDTree
+
+
+@dataclass(frozen=True)
+class Surface:
+    """`mesh` is in metres, in the project's frame, with outward normals.
+
+    `flux` (face, source) is −∂p/∂n. Each source's integrates to 1, like that of the point source exp(−ikr) / 4πr.
+    """
+
+    mesh: trimesh.Trimesh
+    flux: np.ndarray
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, vertices: np.ndarray, faces: np.ndarray, patches: dict[str, np.ndarray]) -> "Surface":
+        """`patches` gives the share of each face that vibrates. Vertices and faces are renumbered for locality."""
+        order = KDTree(vertices).indices
+        faces = np.argsort(order)[faces]
+        face_order = np.argsort(faces.min(axis=1), kind="stable")
+        mesh = trimesh.Trimesh(vertices[order], faces[face_order], process=False)
+        shares = np.column_stack(list(patches.values()))[face_order].astype(float)
+        return cls(mesh, shares / (mesh.area_faces @ shares), tuple(patches))
+
+    @cached_property
+    def edge(self) -> float:
+        """The mean length of an edge."""
+        return float(np.linalg.norm(self.corners - np.roll(self.corners, 1, axis=1), axis=2).mean())
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        return np.array(self.mesh.triangles)
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        return np.asarray(self.mesh.bounds.mean(axis=0))
+
+    @cached_property
+    def radius(self) -> float:
+        """Of the sphere about `centre` that holds the surface."""
+        return float(np.linalg.norm(self.mesh.vertices - self.centre, axis=1).max())
+
+    @cached_property
+    def incidence(self) -> sparse.csr_array:
+        """(vertex, face): 1 where the vertex is a corner of the face."""
+        faces = np.asarray(self.mesh.faces)
+        return sparse.csr_array((np.ones(faces.size, np.float32), (faces.ravel(), np.arange(faces.size) // 3)))
+
+    @cached_property
+    def loads(self) -> np.ndarray:
+        """(vertex, source): the flux integrated against each vertex's basis function."""
+        return self.incidence @ (self.flux * self.mesh.area_faces[:, None] / 3)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """The centre of each patch, shape (source, 3)."""
+        return self.loads.T @ np.asarray(self.mesh.vertices)

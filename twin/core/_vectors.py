@@ -1,0 +1,60 @@
+"""Three-vectors as tuples, for compiled loops: unlike slices of arrays, they stay in registers."""
+
+import numba
+import numpy as np
+
+Point = tuple[float, float, float]
+compiled = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
+parallel = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True, parallel=True)
+inlined = numba.njit(inline="always", fastmath=True, error_model="numpy")
+
+
+@inlined
+def point(points: np.ndarray, i: int) -> Point:
+    return points[i, 0], points[i, 1], points[i, 2]
+
+
+@inlined
+def corner(triangles: np.ndarray, i: int, which: int) -> Point:
+    return triangles[i, which, 0], triangles[i, which, 1], triangles[i, which, 2]
+
+
+@inlined
+def mix(triangles: np.ndarray, i: int, weights: Point) -> Point:
+    """The point of triangle i with these barycentric `weights`."""
+    u, v, w = weights
+    return (
+        u * triangles[i, 0, 0] + v * triangles[i, 1, 0] + w * triangles[i, 2, 0],
+        u * triangles[i, 0, 1] + v * triangles[i, 1, 1] + w * triangles[i, 2, 1],
+        u * triangles[i, 0, 2] + v * triangles[i, 1, 2] + w * triangles[i, 2, 2],
+    )
+
+
+@compiled
+def minus(a: Point, b: Point) -> Point:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@compiled
+def scaled(a: Point, factor: float) -> Point:
+    return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+@compiled
+def dot(a: Point, b: Point) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@compiled
+def cross(a: Point, b: Point) -> Point:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@compiled
+def gap_squared(a: Point, b: Point) -> float:
+    return dot(minus(a, b), minus(a, b))
+
+
+@compiled
+def distance(a: Point, b: Point) -> float:
+    return np.sqrt(gap_squared(a, b))

@@ -1,0 +1,50 @@
+"""Pictures of recordings and of training curves."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+from scipy import signal
+
+from twin.core.directivity import decibels
+from twin.plots.figure import new_figure, spread
+
+_WINDOW_CYCLES = 32  # of the call's highest frequency
+
+
+def plot_recording(recording: xr.Dataset) -> Figure:
+    """The first ping: a spectrogram of each channel, and its envelope after the matched filter."""
+    ping = recording.pressure.isel(ping=0, channel=spread(recording.sizes["channel"], 6))
+    rate, highest, start = recording.attrs["sample_rate"], recording.attrs["band"][1], float(ping.time[0])
+    figure = new_figure(recording, "One ping", 11, 1 + 1.6 * len(ping))
+    grid = figure.subplots(len(ping), 2, sharex=True, sharey="col", squeeze=False)
+    length = min(int(_WINDOW_CYCLES * rate / highest), ping.sizes["time"])
+    frequencies, times, amplitudes = signal.spectrogram(
+        ping.values, rate, "hann", length, 3 * length // 4, 2 * length, scaling="spectrum", mode="magnitude"
+    )
+    shown = frequencies <= 1.25 * highest
+    levels, call = decibels(np.sqrt(2) * amplitudes[:, shown] / 20e-6), recording.call.values
+    extent = 1e3 * (start + times[0]), 1e3 * (start + times[-1]), 0, frequencies[shown][-1] / 1e3
+    for (left, right), name, pressure, level in zip(grid, ping.channel.values, ping.values, levels, strict=True):
+        image = left.imshow(level, "magma", aspect="auto", origin="lower", extent=extent)
+        image.set_clim(levels.max() - 35, levels.max())
+        left.set_ylabel(f"{name}\nkHz", parse_math=False)
+        matched = signal.correlate(pressure, call)[len(call) - 1 :] / np.sum(call**2)
+        right.plot(1e3 * ping.time, decibels(signal.hilbert(matched)), linewidth=0.6)
+        right.set_ylabel("dB re call at 1 m")
+    top = max(axes.dataLim.ymax for axes in grid[:, 1])
+    grid[0, 1].set(xlim=extent[:2], ylim=(top - 60, top + 5))
+    figure.colorbar(image, ax=grid[:, 0], label="dB SPL", aspect=30)
+    for column, title in zip(grid.T, ("spectrogram", "matched filter"), strict=True):
+        column[0].set_title(title, fontsize="medium")
+        column[-1].set_xlabel("time since the call began (ms)")
+    return figure
+
+
+def plot_run(run: xr.Dataset) -> Figure:
+    figure = new_figure(run, "Training", 8, 3.2)
+    for axes, name, label in zip(
+        figure.subplots(1, 2), ("loss", "validation_f1"), ("loss", "validation F1"), strict=True
+    ):
+        axes.plot(run.step, run[name], "o-", markersize=3)
+        axes.set(xlabel="step", ylabel=label)
+    return figure
