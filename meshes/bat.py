@@ -1,12 +1,12 @@
 """A simple bat's head from a few solids blended together, in mm, in the project's frame."""
 
-import gpytoolbox
 import numpy as np
 import trimesh
 from numpy.typing import ArrayLike
 
 from twin.core.geometry import Pose, rotation_matrix
 from twin.core.head import Bat, Blade, Patch, Pinna
+from twin.meshes.voxels import isosurface
 
 _VOXEL = 0.2
 _THICKNESS = 0.9  # of pinna, tragus and noseleaf
@@ -24,8 +24,7 @@ def bat_mesh(bat: Bat) -> trimesh.Trimesh:
     reach = 1.0 + max(part.height for part in (bat.pinna, bat.tragus, bat.noseleaf, Blade(height=8, width=1)) if part)
     box = np.array([[-3.0, -6.0, -3.0], [9.0, 6.0, 6.0]]) + np.array([[-reach], [reach]])
     rough = _surface(bat, box, 2 * _VOXEL)
-    mesh = _surface(bat, rough.bounds + np.array([[-1.0], [1.0]]), _VOXEL)
-    return max(mesh.split(repair=False), key=lambda part: part.area)
+    return _surface(bat, rough.bounds + np.array([[-1.0], [1.0]]), _VOXEL)
 
 
 def bat_patches(mesh: trimesh.Trimesh) -> dict[str, Patch]:
@@ -44,14 +43,9 @@ def bat_patches(mesh: trimesh.Trimesh) -> dict[str, Patch]:
 
 def _surface(bat: Bat, bounds: np.ndarray, voxel: float) -> trimesh.Trimesh:
     # Nodes at half steps lie symmetrically about y = 0.
-    x, y, z = ((np.arange(low // voxel, high // voxel + 1) + 0.5) * voxel for low, high in bounds.T)
-    points = np.stack(np.meshgrid(z, y, x, indexing="ij")[::-1], axis=-1).reshape(-1, 3)
-    mesh = trimesh.Trimesh(
-        *gpytoolbox.marching_cubes(_distance(bat, points), points, len(x), len(y), len(z)), process=False
-    )
-    if mesh.volume < 0:
-        mesh.invert()
-    return mesh
+    axes = [(np.arange(low // voxel, high // voxel + 1) + 0.5) * voxel for low, high in bounds.T]
+    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    return isosurface(-_distance(bat, points.reshape(-1, 3)).reshape(points.shape[:3]), points[0, 0, 0], voxel)
 
 
 def _distance(bat: Bat, points: np.ndarray) -> np.ndarray:

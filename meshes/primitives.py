@@ -15,6 +15,8 @@ def segments_for(shape: str, radius: float, sag: float) -> int:
     """Edges around a circle of `radius` that stray at most `sag` from it; a few sizes recur, so that they cache."""
     if shape in ("box", "pyramid"):
         return 4
+    if shape != "sphere":
+        sag /= 4  # the facets of a rim are regular, so their errors add up in phase
     needed = np.clip(np.pi * np.sqrt(radius / (2 * sag)), 32, _MOST_SEGMENTS)
     return 4 * round(2 ** (np.ceil(4 * np.log2(needed)) / 4) / 4)
 

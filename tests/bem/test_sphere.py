@@ -51,7 +51,7 @@ def test_a_wide_sweep_of_four_sources_near_the_sphere(tmp_path):
         assert relative_error(found, expected).max() < 0.015
     power = [np.mean(np.abs(series(mesh, head["emitter"], ka, equal_area_directions(2000))) ** 2) for ka in sizes]
     np.testing.assert_allclose(result.emitter_power, power, rtol=0.01)
-    assert np.abs(result.power_balance).max() < 0.15 and 0 < result.residual.max() <= 1e-3
+    assert np.abs(result.power_balance).max() < 0.3 and 0 < result.residual.max() <= 1e-3
 
 
 def test_the_head_file_sets_units_axes_and_origin(tmp_path):

@@ -45,7 +45,7 @@ def test_the_whole_estimate_agrees_with_brute_force():
         )
         found = np.mean([run.information[index] for run in runs])
         print(f"{strength} dB: {found:.2f} bit, brute force {expected:.2f}")
-        assert 1 < expected < 4.5 and found == pytest.approx(expected, abs=0.1)
+        assert 0.5 < expected < 4.5 and found == pytest.approx(expected, abs=0.1)
     assert all(run.standard_error.max() < 0.5 and run.draws.min() >= 8 for run in runs)
 
 

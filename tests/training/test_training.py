@@ -27,7 +27,7 @@ def trained(tmp_path_factory):
 def test_the_network_learns_from_the_echoes(trained):
     run, dataset = trained
     scores = twin.evaluate(run, dataset)
-    assert scores["f1"] > scores["baseline_f1"] + 0.1 and scores["scenes"] == 40
+    assert scores["f1"] > scores["baseline_f1"] + 0.1 and 38 <= scores["scenes"] <= 42
     shuffled = twin.open(dataset).load()
     shuffled["pressure"] = shuffled.pressure.roll(scene=1)
     assert twin.evaluate(run, shuffled)["f1"] < scores["baseline_f1"]

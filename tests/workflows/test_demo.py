@@ -18,9 +18,14 @@ def test_the_demo_ends_in_pictures_and_both_scores(command, monkeypatch):
 
 
 def test_without_torch_the_demo_skips_learning_and_says_so(tmp_path):
-    hidden = (
-        "import sys; sys.modules['torch'] = None; from twin.workflows import demo; demo._BAND = '30k'; demo.demo('out')"
-    )
+    hidden = """
+import sys
+from twin.core import errors
+from twin.workflows import demo
+errors.find_spec, demo._BAND = lambda name: None, "30k"
+demo.demo("out")
+assert "torch" not in sys.modules
+"""
     finished = subprocess.run([sys.executable, "-c", hidden], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "Learning is skipped" in finished.stderr and 'pip install ".[training]"' in finished.stderr
     assert (tmp_path / "out" / "echo.png").exists()

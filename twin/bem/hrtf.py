@@ -36,6 +36,7 @@ def hrtf(
     distance: float | None = None,
     solver: str = "auto",
     tolerance: float = 1e-3,
+    edge: float | None = None,
     force: bool = False,
 ) -> xr.Dataset:
     """Solve how a rigid head hears and emits. The same call resumes an interrupted one, if it has an `out`.
@@ -67,10 +68,12 @@ def hrtf(
     require_range("--tolerance", tolerance, 1e-5, 1e-2)
     check_export("directivity", out, force)
     frequencies, angles, head = parse_frequencies(freq), parse_directions(directions), load_head(head)
-    mesh = prepare_head(head, head.medium.speed / frequencies[-1])
+    mesh = prepare_head(head, head.medium.speed / frequencies[-1], edge)
+    if not mesh.patches:
+        raise InputError(f"{head.mesh} has no patch to solve; add [ears.NAME] or [emitter] to its head file.")
     for repair in mesh.repairs:
         say(f"Mesh: {repair}.")
-    surface = Surface.of(mesh.vertices, mesh.faces, mesh.patches)
+    surface = Surface.of(mesh.mesh, mesh.patches)
     sweep = Sweep(
         surface,
         head.medium.speed,

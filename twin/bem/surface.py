@@ -21,12 +21,12 @@ class Surface:
     names: tuple[str, ...]
 
     @classmethod
-    def of(cls, vertices: np.ndarray, faces: np.ndarray, patches: dict[str, np.ndarray]) -> "Surface":
+    def of(cls, mesh: trimesh.Trimesh, patches: dict[str, np.ndarray]) -> "Surface":
         """`patches` gives the share of each face that vibrates. Vertices and faces are renumbered for locality."""
-        order = KDTree(vertices).indices
-        faces = np.argsort(order)[faces]
+        order = KDTree(mesh.vertices).indices
+        faces = np.argsort(order)[mesh.faces]
         face_order = np.argsort(faces.min(axis=1), kind="stable")
-        mesh = trimesh.Trimesh(vertices[order], faces[face_order], process=False)
+        mesh = trimesh.Trimesh(mesh.vertices[order], faces[face_order], process=False)
         shares = np.column_stack(list(patches.values()))[face_order].astype(float)
         return cls(mesh, shares / (mesh.area_faces @ shares), tuple(patches))
 

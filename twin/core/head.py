@@ -19,6 +19,24 @@ class Patch(Model):
     radius: Positive
 
 
+class Edit(Patch):
+    """A region of a scan, marked as a patch is, to `remove`, or to turn by `rotation` about `pivot`.
+
+    The turn is yaw, pitch and roll in the head's frame. It fades in over the outer `blend` of the region.
+    """
+
+    remove: bool = False
+    rotation: Vector | None = None
+    pivot: Vector | None = None
+    blend: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_action(self) -> Self:
+        if self.remove == (self.rotation is not None) or (self.rotation is None) != (self.pivot is None):
+            raise ValueError("give either `remove = true`, or a `rotation` and its `pivot`")
+        return self
+
+
 class Pinna(Model):
     """`cupping` is the bowl's depth over its half-width. `rotation` turns the left pinna; the right mirrors it."""
 
@@ -65,6 +83,8 @@ class Head(Model):
     medium: Medium = Medium()
     ears: dict[str, Patch] = Field(default_factory=dict, max_length=64)
     emitter: Patch | None = None
+    edits: tuple[Edit, ...] = Field((), alias="edit", max_length=100)
+    rebuild: bool = False
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,0 +1,116 @@
+"""How a mesh's faces hang together. These work on index arrays, and stay quick at millions of faces."""
+
+import numpy as np
+import trimesh
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+_SEAM = 0.02  # of the median edge: open edges this close together belong together
+
+
+def new_mesh(vertices: np.ndarray, faces: np.ndarray) -> trimesh.Trimesh:
+    """A mesh of `faces`, in their order, without the vertices that they do not use."""
+    used = np.zeros(len(vertices), bool)
+    used[faces] = True
+    return trimesh.Trimesh(np.asarray(vertices)[used], (np.cumsum(used) - 1)[faces], process=False)
+
+
+def edge_lengths(mesh: trimesh.Trimesh) -> np.ndarray:
+    """Shape (face, 3)."""
+    return np.linalg.norm(mesh.triangles - np.roll(mesh.triangles, 1, axis=1), axis=2)
+
+
+def mean_edge(mesh: trimesh.Trimesh) -> float:
+    """Weighted by area, so that a crowd of tiny faces cannot hide the large ones."""
+    return float(np.average(edge_lengths(mesh).mean(axis=1), weights=mesh.area_faces))
+
+
+def half_edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each face's three edges as (start, end); a number for each undirected edge; and how many faces share it."""
+    edges = trimesh.geometry.faces_to_edges(faces)
+    _, numbers, uses = np.unique(
+        edges.min(1) * (faces.max() + 1) + edges.max(1), return_inverse=True, return_counts=True
+    )
+    return edges, numbers, uses[numbers]
+
+
+def groups(count: int, links: np.ndarray) -> np.ndarray:
+    """A label for each of `count` things, the same for those that `links` (n, 2) join."""
+    graph = sparse.coo_array((np.ones(len(links), bool), tuple(links.T)), (count, count))
+    return connected_components(graph, directed=False)[1]
+
+
+def weld(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
+    """Join equal vertices, and those that nearly meet across an open seam."""
+    vertices = np.asarray(mesh.vertices)
+    order = np.lexsort(vertices.T)
+    first = np.append(True, (np.diff(vertices[order], axis=0) != 0).any(axis=1))
+    faces = order[first][np.cumsum(first) - 1][np.argsort(order)][mesh.faces]
+    edges, _, uses = half_edges(faces)
+    if len(rim := np.unique(edges[uses == 1])):
+        pairs = KDTree(vertices[rim]).query_pairs(_SEAM * np.median(edge_lengths(mesh).min(1)), output_type="ndarray")
+        labels = groups(len(vertices), rim[pairs])
+        faces = np.unique(labels, return_index=True)[1][labels][faces]
+    return new_mesh(vertices, faces)
+
+
+def proper_faces(faces: np.ndarray) -> np.ndarray:
+    """Which faces have three distinct corners, and repeat no earlier face."""
+    corners = np.sort(faces, axis=1)
+    order = np.lexsort(corners.T)
+    proper = (np.diff(corners, axis=1) > 0).all(axis=1)
+    proper[order[1:]] &= (np.diff(corners[order], axis=0) != 0).any(axis=1)
+    return proper
+
+
+def wound_alike(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which faces to flip so that neighbours agree, and a label for each connected part.
+
+    Each face appears twice in a graph, as it is and flipped. A part then falls into two sheets, and one is taken.
+    """
+    edges, numbers, uses = half_edges(faces)
+    shared = np.flatnonzero(uses == 2)
+    one, other = shared[np.argsort(numbers[shared], kind="stable")].reshape(-1, 2).T
+    clash, count = edges[one, 0] == edges[other, 0], len(faces)
+    links = [np.column_stack([one // 3 + count * side, other // 3 + count * (clash ^ side)]) for side in (False, True)]
+    kept, flipped = groups(2 * count, np.vstack(links)).reshape(2, count)
+    return flipped < kept, np.unique(np.minimum(kept, flipped), return_inverse=True)[1]
+
+
+def is_closed(faces: np.ndarray) -> bool:
+    """Whether each edge has two faces that run along it in opposite ways."""
+    edges, numbers, uses = half_edges(faces)
+    return bool((uses == 2).all() and not np.bincount(numbers, np.sign(edges[:, 0] - edges[:, 1])).any())
+
+
+def is_manifold(faces: np.ndarray) -> bool:
+    """Whether the surface is closed, and its faces form a single fan at each vertex."""
+    if not is_closed(faces):
+        return False
+    one, other = np.argsort(half_edges(faces)[1], kind="stable").reshape(-1, 2).T
+    # Half-edge h starts at corner h, and ends at the next corner of its face.
+    links = [np.column_stack([start, end - end % 3 + (end + 1) % 3]) for start, end in ((one, other), (other, one))]
+    return bool(groups(faces.size, np.vstack(links)).max() + 1 == np.count_nonzero(np.bincount(faces.ravel())))
+
+
+def boundary_loops(faces: np.ndarray) -> list[list[int]]:
+    """The vertices around each hole, in the order that winds a cap like its surroundings. No loop meets itself."""
+    edges, _, uses = half_edges(faces)
+    onward: dict[int, list[int]] = {}
+    for start, end in edges[uses == 1].tolist():
+        onward.setdefault(end, []).append(start)
+    loops = []
+    for first in onward:
+        path, places = [first], {first: 0}
+        while onward.get(path[-1]):
+            following = onward[path[-1]].pop()
+            if following in places:
+                loops.append(path[places[following] :])
+                for vertex in loops[-1][1:]:
+                    del places[vertex]
+                del path[places[following] + 1 :]
+            else:
+                places[following] = len(path)
+                path.append(following)
+    return loops
