@@ -6,7 +6,7 @@ import numpy as np
 import trimesh
 from scipy.spatial import KDTree
 
-from twin.core.errors import InputError
+from twin.core.errors import InputError, require_range
 from twin.core.head import Head, Patch
 from twin.core.model import METRES_PER_UNIT
 from twin.meshes.bat import bat_mesh, bat_patches
@@ -40,6 +40,8 @@ def prepare_head(head: Head, wavelength: float = np.inf, edge: float | None = No
 
     A sound mesh of a suitable size is left exactly as it is.
     """
+    if edge is not None:
+        require_range("--edge, in metres,", edge, 1e-6, 1.0)
     metres, repairs = METRES_PER_UNIT[head.units], list[str]()
     try:
         mesh = bat_mesh(head.bat) if head.bat else _read(head)

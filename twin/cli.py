@@ -25,6 +25,7 @@ Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, Option(help="Of every random step.")]
 Workers = Annotated[int | None, Option(help="Processes. [default: one for each core]")]
+Edge = Annotated[float | None, Option(help="Remesh to this edge length, in m. [default: as the band needs]")]
 EchoSolver = Annotated[str, Option(help="auto or fast: the Kirchhoff approximation.")]
 Run = Annotated[Path, Argument(help="A folder made by `twin train`.")]
 Dataset = Annotated[Path, Argument(help="A store made by `twin dataset`.")]
@@ -67,12 +68,17 @@ def hrtf(
     distance: Annotated[float | None, Option(help="From the origin, in m. [default: the far field]")] = None,
     solver: Annotated[str, Option(help="auto or bem: ours; bempp: bempp-cl.")] = "auto",
     tolerance: Annotated[float, Option(help="Relative residual at which a solve ends.")] = 1e-3,
+    edge: Edge = None,
+    accelerator: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
+    workers: Annotated[int, Option(help="Processes that share the bands. One already uses every core.")] = 1,
+    scheduler: Annotated[str | None, Option(help="Address of a Dask scheduler to use instead.")] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Solve how a head hears and emits; write a directivity (.nc, or .sofa for the ears)."""
     options = {"directions": directions, "distance": distance, "solver": solver, "tolerance": tolerance}
-    _report(twin.hrtf(head, out, freq=freq, force=force, **options), out, as_json)
+    machines = {"accelerator": accelerator, "workers": workers, "scheduler": scheduler}
+    _report(twin.hrtf(head, out, freq=freq, edge=edge, force=force, **options, **machines), out, as_json)
 
 
 @app.command()

@@ -66,26 +66,44 @@ def sparse_product(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, 
 
 
 @parallel
-def convolve(
-    field: np.ndarray, bases: tuple[np.ndarray, np.ndarray, np.ndarray], spectrum: np.ndarray, slabs: np.ndarray
-) -> None:
-    """Convolve `field` (x, y, z × lane × real or imaginary) in place, with a kernel that is even along each axis.
+def fold(field: np.ndarray) -> None:
+    """Replace each two mirror images along the middle axis by their difference and their sum. Its own transpose."""
+    nodes = field.shape[1]
+    for row in numba.prange(len(field)):
+        for low in range(nodes // 2):
+            lower, upper = field[row, low], field[row, nodes - 1 - low]
+            for i in range(len(lower)):
+                lower[i], upper[i] = upper[i] - lower[i], upper[i] + lower[i]
 
-    Such a kernel is diagonal in the real Fourier `bases` (mode, node), with `spectrum` (x mode, 2, z mode, y mode)
-    holding its real and imaginary parts. A cosine and its sine share a mode. At these sizes matrix products beat
+
+@parallel
+def convolve(
+    octant: np.ndarray, bases: tuple[np.ndarray, np.ndarray, np.ndarray], spectrum: np.ndarray, slabs: np.ndarray
+) -> None:
+    """Convolve an `octant` (x, y, z × lane × real or imaginary) of a folded field in place.
+
+    The kernel is even along each axis, so it is diagonal in the `bases` (mode, node), each of cosines or of sines.
+    `spectrum` (x mode, 2, z mode, y mode) holds its real and imaginary parts. At these sizes matrix products beat
     FFTs, need no padded copy, and work on one slab at a time in the cache.
     """
     along_x, along_y, along_z = bases
-    nx, ny, nz = along_x.shape[1], along_y.shape[1], along_z.shape[1]
+    ny, nz = along_y.shape[1], along_z.shape[1]
     for y in numba.prange(ny):
-        slabs[:, y] = along_x @ np.ascontiguousarray(field[:, y])
+        _copy(along_x @ np.ascontiguousarray(octant[:, y]), slabs[:, y])
     for mode in numba.prange(len(along_x)):
         waves = along_z @ (slabs[mode].T @ along_y.T).reshape(nz, -1)
-        gains = spectrum[np.int64(mode) - (nx - 1) * (mode >= nx)]
-        _multiply(waves.reshape(len(along_z), LANES, 2, len(along_y)), gains)
+        _multiply(waves.reshape(len(along_z), LANES, 2, len(along_y)), spectrum[mode])
         np.dot(along_y.T, (along_z.T @ waves).reshape(-1, len(along_y)).T, slabs[mode])
     for y in numba.prange(ny):
-        field[:, y] = along_x.T @ np.ascontiguousarray(slabs[:, y])
+        _copy(along_x.T @ np.ascontiguousarray(slabs[:, y]), octant[:, y])
+
+
+@compiled
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Several times faster than numba's assignment to a slice."""
+    for row in range(source.shape[0]):
+        for column in range(source.shape[1]):
+            target[row, column] = source[row, column]
 
 
 @compiled

@@ -13,11 +13,11 @@ from twin.core.errors import require_extra
 class BemppSolver:
     """bempp-cl's time factor is exp(−iωt), so its equation and its solution are the conjugates of ours."""
 
-    def __init__(self, surface: Surface, highest: float, tolerance: float) -> None:
+    def __init__(self, surface: Surface) -> None:
         require_extra("bempp", "bempp_cl")
         import bempp_cl.api as bempp
 
-        self._surface, self._tolerance, self._operators = surface, tolerance, bempp.operators.boundary
+        self._surface, self._operators = surface, bempp.operators.boundary
         self._vibrating = surface.flux.any(axis=1)
         # In mean edges, so that single precision holds every entry.
         vertices = (np.asarray(surface.mesh.vertices) - surface.centre) / surface.edge
@@ -25,7 +25,7 @@ class BemppSolver:
         self._linear = bempp.function_space(grid, "P", 1)
         self._patches = bempp.function_space(grid, "DP", 0, segments=[1])
 
-    def solve(self, k: float) -> Solution:
+    def solve(self, k: float, tolerance: float, guess: np.ndarray | None = None) -> Solution:
         edge, helmholtz = self._surface.edge, self._operators.helmholtz
         eta = coupling(self._surface, k) / edge
 
@@ -45,5 +45,6 @@ class BemppSolver:
         adjoint = mass(self._patches) @ flux / 2 + dense(helmholtz.adjoint_double_layer, self._patches) @ flux
         right_sides = (dense(helmholtz.single_layer, self._patches) @ flux + 1j * eta * adjoint).astype(matrix.dtype)
         scale = 1 / matrix.diagonal()[:, None]
-        scaled, residual, products = gmres(lambda x: matrix @ (scale * x), right_sides, self._tolerance, MOST_PRODUCTS)
+        start = None if guess is None else (guess.conj() / scale).astype(matrix.dtype)
+        scaled, residual, products = gmres(lambda x: matrix @ (scale * x), right_sides, tolerance, MOST_PRODUCTS, start)
         return Solution((scale * scaled).conj(), residual, np.full(len(residual), products))

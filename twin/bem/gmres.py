@@ -9,14 +9,19 @@ RESTART = 150
 
 
 def gmres(
-    operator: Operator, right_sides: np.ndarray, tolerance: float, most_products: int
+    operator: Operator, right_sides: np.ndarray, tolerance: float, most_products: int, guess: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """Solve for each column of `right_sides` (unknown, column).
+    """Solve for each column of `right_sides` (unknown, column), from the best multiple of that of `guess`.
 
     Returns the solutions, the relative residual of each, measured afresh, and the number of products.
     """
+    tiny = np.finfo(np.float32).tiny
     solution, residual, products = np.zeros_like(right_sides), right_sides, 0
-    sizes = np.maximum(np.linalg.norm(right_sides, axis=0), np.finfo(np.float32).tiny)
+    if guess is not None:
+        image = operator(guess)
+        multiple = np.vecdot(image.T, right_sides.T) / np.maximum(np.linalg.norm(image, axis=0) ** 2, tiny)
+        solution, residual, products = multiple * guess, right_sides - multiple * image, 1
+    sizes = np.maximum(np.linalg.norm(right_sides, axis=0), tiny)
     while (errors := np.linalg.norm(residual, axis=0) / sizes).max() > tolerance and products < most_products:
         step, used = _cycle(operator, residual, 0.95 * tolerance * sizes, min(RESTART, most_products - products))
         solution = solution + step

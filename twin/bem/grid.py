@@ -3,6 +3,7 @@
 Monopoles and dipoles both become weights on one scalar grid, so a product is one convolution for each source.
 """
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -18,7 +19,8 @@ _DECONVOLUTION_MARGIN = 20  # nodes, over which undoing the splines' blur dies a
 
 
 def grid_shape(extents: np.ndarray, spacing: float) -> tuple[int, int, int]:
-    nx, ny, nz = (extents / spacing + 0.02).astype(int) + ORDER
+    """Even along each axis, so that the grid folds in half."""
+    nx, ny, nz = ((extents / spacing + 0.02).astype(int) + ORDER + 1) // 2 * 2
     return int(nx), int(ny), int(nz)
 
 
@@ -46,7 +48,7 @@ class Grid:
         patches = [(np.flatnonzero(flux), areas * flux) for flux in surface.flux.T]
         self.monopoles = self._project((on, share[on], np.ones((len(on), 3), bool)) for on, share in patches)[0].T
         self.dipoles = self._slopes.T.tocsr()
-        self.bases = tuple(_fourier_basis(nodes) for nodes in self.shape)
+        self.bases = tuple(_folded_bases(nodes) for nodes in self.shape)
 
         self._transforms = [_spectrum_matrix(nodes) for nodes in self.shape]
         x, y, z = np.ix_(*(np.arange(transform.shape[1]) ** 2 for transform in self._transforms))
@@ -62,7 +64,6 @@ class Grid:
         distances = self._splitting.spacing * np.sqrt(np.arange(self._squared_steps[-1, -1, -1] + 1))
         radial = self._splitting.smooth_part(distances, k)
         along_x, along_y, along_z = self._transforms
-        along_y, along_z = (np.vstack([modes, modes[1:]]) for modes in (along_y, along_z))
         parts = (
             np.tensordot(along_x, part.astype(np.float32)[self._squared_steps], 1)
             for part in (radial.real, radial.imag)
@@ -91,7 +92,7 @@ class FarField:
         self._grid, self._gatherer, self._spectrum = grid, grid.gatherer(coupling), grid.spectrum(k)
         nx, ny, nz = grid.shape
         self._field = np.empty((nx * ny * nz, LANES), np.complex64)
-        self._slabs = np.empty((2 * nx - 1, ny, nz * LANES * 2), np.float32)
+        self._slabs = np.empty((nx, ny // 2, nz * LANES), np.float32)
 
     def of_dipoles(self, pressure: np.ndarray) -> np.ndarray:
         """(K + iηW) p, for `pressure` (vertex, `LANES`)."""
@@ -104,21 +105,39 @@ class FarField:
         return self._radiate()
 
     def _radiate(self) -> np.ndarray:
-        field = self._field.view(np.float32).reshape(*self._grid.shape[:2], -1)
-        _grid_kernels.convolve(field, self._grid.bases, self._spectrum, self._slabs)
+        """The kernel commutes with reflections, so the even and odd parts are convolved apart, at half the cost."""
+        nx, ny, _ = self._grid.shape
+        self._fold()
+        octants = self._field.view(np.float32).reshape(2, nx // 2, 2, ny // 2, 2, -1)
+        along_x, along_y, along_z = self._grid.bases
+        for x, y, z in np.ndindex(2, 2, 2):
+            bases = along_x[x], along_y[y], along_z[z]
+            _grid_kernels.convolve(octants[x, :, y, :, z], bases, self._spectrum, self._slabs)
+        self._fold()
         return product(self._gatherer, self._field)
 
+    def _fold(self) -> None:
+        shape = self._grid.shape
+        for axis in range(3):
+            _grid_kernels.fold(self._field.view(np.float32).reshape(math.prod(shape[:axis]), shape[axis], -1))
 
-def _fourier_basis(nodes: int) -> np.ndarray:
-    """(mode, node): cosines, then sines, of the shortest period in which a convolution does not wrap."""
-    phases = 2 * np.pi * np.outer(np.arange(nodes), np.arange(nodes)) / (2 * nodes - 1)
-    return np.vstack([np.cos(phases), np.sin(phases[1:])]).astype(np.float32)
+
+def _phases(nodes: int, places: np.ndarray) -> np.ndarray:
+    """(mode, place), in the shortest period in which a convolution does not wrap."""
+    return 2 * np.pi * np.outer(np.arange(nodes), places) / (2 * nodes - 1)
+
+
+def _folded_bases(nodes: int) -> np.ndarray:
+    """(half, mode, node): sines for the lower half of a folded axis, and cosines for the upper."""
+    phases = _phases(nodes, np.arange(nodes // 2) + 0.5)
+    return np.array([np.sin(phases[:, ::-1]), np.cos(phases)], np.float32)
 
 
 def _spectrum_matrix(nodes: int) -> np.ndarray:
-    """(mode, offset): from samples of an even kernel to its gains in `_fourier_basis`, undoing two splines' blur."""
+    """(mode, offset): from samples of an even kernel to its gains in `_folded_bases`, undoing two splines' blur."""
     samples = nodes + _DECONVOLUTION_MARGIN
     blur = np.sinc(np.linspace(0, 0.5, samples)) ** (2 * ORDER)
     sharpen = fft.idct(fft.dct(np.eye(samples), 1, axis=0) / blur[:, None], 1, axis=0)[:nodes]
     twice = np.where(np.arange(nodes) > 0, 2, 1)
-    return ((twice[:, None] * _fourier_basis(nodes)[:nodes] * twice / (2 * nodes - 1)) @ sharpen).astype(np.float32)
+    cosines = np.cos(_phases(nodes, np.arange(nodes)))
+    return ((twice[:, None] * cosines * twice / (2 * nodes - 1)) @ sharpen).astype(np.float32)

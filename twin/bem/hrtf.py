@@ -11,16 +11,19 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from twin.bem.accelerated import require_cuda
+from twin.bem.bands import Bands
+from twin.bem.cost import sweep_cost
 from twin.bem.surface import Surface
-from twin.bem.sweep import Sweep
+from twin.bem.sweep import TIGHTEST_TOLERANCE, Sweep
 from twin.core.directions import parse_directions
 from twin.core.directivity import make_directivity
 from twin.core.errors import InputError, require_choice, require_range
 from twin.core.export import check_export, save
 from twin.core.geometry import unit_vectors
 from twin.core.head import Head
-from twin.core.output import resumable, whole_file
-from twin.core.progress import announce, progress, say
+from twin.core.output import resumable
+from twin.core.progress import announce, say
 from twin.core.ranges import parse_frequencies
 from twin.core.results import PathLike, digests, provenance, variable
 from twin.meshes.head import prepare_head
@@ -37,6 +40,9 @@ def hrtf(
     solver: str = "auto",
     tolerance: float = 1e-3,
     edge: float | None = None,
+    accelerator: str = "cpu",
+    workers: int = 1,
+    scheduler: str | None = None,
     force: bool = False,
 ) -> xr.Dataset:
     """Solve how a rigid head hears and emits. The same call resumes an interrupted one, if it has an `out`.
@@ -57,6 +63,13 @@ def hrtf(
         `auto` or `bem` for ours, `bempp` for bempp-cl.
     tolerance
         The relative residual at which a solve ends.
+    edge
+        Remesh to faces of this edge, in m. By default the mesh is resized only if the band needs that.
+    accelerator
+        `cpu`, or `cuda` for a GPU.
+    workers, scheduler
+        Spread bands of up to 24 frequencies over this many processes, or over the Dask cluster at this address.
+        One process already uses every core.
 
     Returns
     -------
@@ -65,7 +78,11 @@ def hrtf(
         `residual` and `power_balance` of each solve.
     """
     require_choice("--solver", solver, ("auto", "bem", "bempp"))
-    require_range("--tolerance", tolerance, 1e-5, 1e-2)
+    require_range("--tolerance", tolerance, TIGHTEST_TOLERANCE, 1e-2)
+    require_range("--workers", workers, 1, 1024)
+    require_choice("--accelerator", accelerator, ("cpu",) if solver == "bempp" else ("cpu", "cuda"))
+    if accelerator == "cuda" and scheduler is None:
+        require_cuda()
     check_export("directivity", out, force)
     frequencies, angles, head = parse_frequencies(freq), parse_directions(directions), load_head(head)
     mesh = prepare_head(head, head.medium.speed / frequencies[-1], edge)
@@ -82,11 +99,15 @@ def hrtf(
         _checked_distance(distance, surface),
         "bempp" if solver == "bempp" else "bem",
         tolerance,
+        None if accelerator == "cpu" else accelerator,
     )
-    inputs = {"head": head.model_dump(mode="json"), "files": digests(head), "tolerance": tolerance}
+    inputs = {"head": head.model_dump(mode="json"), "files": digests(head), "tolerance": tolerance, "edge": edge}
     job = provenance("directivity", inputs) | {"solver": sweep.solver, "distance": distance}
     with _store(out, job | {"frequencies": frequencies.tolist(), "directions": angles.tolist()}, force) as store:
-        solved = _solve_missing(sweep, frequencies, store, out)
+        bands = Bands(frequencies, store)
+        workers = min(workers, len(bands.remaining()))
+        _announce(sweep, bands, 0 if scheduler else workers, out)
+        solved = bands.solve(sweep, workers, scheduler)
         result = _label(solved, sweep, frequencies, angles, inputs).assign_attrs(repairs="\n".join(mesh.repairs))
         return save(result, out, force=force)
 
@@ -110,27 +131,22 @@ def _store(out: PathLike | None, job: Mapping[str, Any], force: bool) -> Iterato
         shutil.rmtree(partial)
 
 
-def _solve_missing(sweep: Sweep, frequencies: np.ndarray, store: Path, out: PathLike | None) -> dict[str, np.ndarray]:
-    """The results of `Sweep.solve`, stacked as (source, frequency, ...)."""
-    files = {frequency: store / f"{index}.npz" for index, frequency in enumerate(frequencies)}
-    missing = [frequency for frequency, file in files.items() if not file.exists()]
-    faces, done = len(sweep.surface.mesh.faces), len(files) - len(missing)
+def _announce(sweep: Sweep, bands: Bands, processes: int, out: PathLike | None) -> None:
+    """`processes` are those that solve on this machine."""
+    left, total = [index for band in bands.remaining() for index in band], len(bands.frequencies)
+    if not left:
+        return
+    mesh, sources = sweep.surface.mesh, len(sweep.surface.names)
+    cost = sweep_cost(mesh, 2 * np.pi * bands.frequencies[left] / sweep.speed, sources, sweep.solver)
+    result = 8 * total * sources * len(sweep.directions)
     announce(
-        f"Solving {len(missing)} frequencies on {faces:,} faces" + (f" ({done} are done)" if done else ""),
-        seconds=faces * 1e-4 * (len(missing) + 2),
-        memory=5e8 + faces * 2e4,
-        disk=16 * len(files) * len(sweep.surface.names) * len(sweep.directions),
+        f"Solving {len(left)} of {total} frequencies on {len(mesh.faces):,} faces",
+        seconds=cost.seconds,
+        memory=processes * cost.memory + 4 * result,
+        disk=2 * result + 8 * total * sources * len(mesh.vertices),
         out=out,
-        remedy="lower the highest frequency",
+        remedy="lower the highest frequency, or use fewer workers or directions",
     )
-    with progress("Frequencies", len(files), done) as advance:
-        for frequency in missing:
-            solved = sweep.solve(frequency)
-            with whole_file(files[frequency]) as draft:
-                np.savez(draft, allow_pickle=False, **solved)
-            advance(1)
-    stored = [dict(np.load(file)) for file in files.values()]
-    return {name: np.stack([each[name] for each in stored], axis=1) for name in stored[0]}
 
 
 def _label(

@@ -1,11 +1,14 @@
 """Surface pressure by our own solver."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from scipy import sparse
 
 from twin.bem._grid_kernels import LANES
+from twin.bem.accelerated import TorchSystem
 from twin.bem.gmres import gmres
 from twin.bem.grid import FarField, Grid, product
 from twin.bem.near import NearField
@@ -26,46 +29,63 @@ class Solution:
     iterations: np.ndarray
 
 
-def splitting_for(surface: Surface, highest: float) -> Splitting:
-    return Splitting(min(_RADIANS_PER_STEP / highest, _EDGES_PER_STEP * surface.edge))
+def splitting_for(edge: float, highest: float) -> Splitting:
+    return Splitting(min(_RADIANS_PER_STEP / highest, _EDGES_PER_STEP * edge))
 
 
 def coupling(surface: Surface, k: float) -> float:
-    """Burton and Miller's η: 1/k, but less at low k, where it would swamp the equation that it is there to mend."""
-    return min(1 / k, 4 * surface.edge) * min(1.0, k * surface.radius / np.pi) ** 2
+    """Burton and Miller's η: 1/k, but less on a fine mesh, where it would swamp the equation that it is there to mend.
+
+    No interior resonance lies below that of a ball of the same volume (Faber and Krahn), so there η fades out. It
+    would leak the error of the large reactive pressure into the small radiating part, and spoil the power balance.
+    """
+    lowest_resonance = np.pi / np.cbrt(3 * surface.volume / (4 * np.pi))
+    return min(1 / k, 4 * surface.edge) * float(np.interp(k / lowest_resonance, [0.4, 0.9], [0, 1]))
+
+
+class System:
+    """The equations at one wavenumber. Pressures have the shape (vertex, `LANES`)."""
+
+    def __init__(self, near: sparse.csr_array, grid: Grid, k: float, coupling: float) -> None:
+        self._near, self._far = near, FarField(grid, k, coupling)
+        self.of_patches = self._far.of_patches
+
+    def __call__(self, pressure: np.ndarray) -> np.ndarray:
+        return product(self._near, pressure) - self._far.of_dipoles(pressure)
 
 
 class Solver:
-    """Solves `surface` at any wavenumber up to `highest`, in rad/m, to a relative residual of `tolerance`."""
+    """Solves `surface` at any wavenumber up to `highest`, in rad/m; with a torch `device`, the products run there."""
 
-    def __init__(self, surface: Surface, highest: float, tolerance: float) -> None:
-        self._surface, self._tolerance = surface, tolerance
-        splitting = splitting_for(surface, highest)
+    def __init__(self, surface: Surface, highest: float, device: str | None = None) -> None:
+        self._surface = surface
+        splitting = splitting_for(surface.edge, highest)
         self._near, self._grid = NearField(surface, splitting, highest), Grid(surface, splitting)
         # Weighted so, the norm of a residual is its L2 norm over the surface, however the faces vary in size.
         self._weights = (surface.incidence @ surface.mesh.area_faces)[:, None].astype(np.float32) ** -0.5
+        self._system: Callable[..., System | TorchSystem] = System
+        if device is not None:
+            self._system = partial(TorchSystem, device=device)
 
-    def solve(self, k: float) -> Solution:
-        with threadpool_limits(1, "blas"):  # numba's threads share out the work
-            eta, sources = coupling(self._surface, k), len(self._surface.names)
-            near, far = self._near.matrix(k, eta), FarField(self._grid, k, eta)
-            near_side = self._near.right_side(k, eta)
-            scale = 1 / (near.diagonal()[:, None] * self._weights)
-
-            def operator(scaled: np.ndarray) -> np.ndarray:
-                pressure = scale * scaled
-                return self._weights * (product(near, pressure) - far.of_dipoles(pressure))
-
-            pressures, residuals, iterations = [], [], []
-            for first in range(0, sources, LANES):
-                lanes = np.eye(sources, LANES, -first)
-                right_sides = self._weights * (near_side @ lanes + far.of_patches(lanes))
-                scaled, residual, products = gmres(
-                    operator, right_sides.astype(np.complex64), self._tolerance, MOST_PRODUCTS
-                )
-                pressures.append(scale * scaled)
-                residuals.append(residual)
-                iterations += [products] * LANES
+    def solve(self, k: float, tolerance: float, guess: np.ndarray | None = None) -> Solution:
+        """To a relative residual of `tolerance`, starting from the pressure `guess`."""
+        eta, sources = coupling(self._surface, k), len(self._surface.names)
+        near, near_side = self._near.matrix(k, eta), self._near.right_side(k, eta)
+        system = self._system(near, self._grid, k, eta)
+        scale = 1 / (near.diagonal()[:, None] * self._weights)
+        pressures, residuals, iterations = [], [], []
+        for first in range(0, sources, LANES):
+            lanes = np.eye(sources, LANES, -first)
+            scaled, residual, products = gmres(
+                lambda unknowns: self._weights * system(scale * unknowns),
+                (self._weights * (near_side @ lanes + system.of_patches(lanes))).astype(np.complex64),
+                tolerance,
+                MOST_PRODUCTS,
+                None if guess is None else (guess @ lanes / scale).astype(np.complex64),
+            )
+            pressures.append(scale * scaled)
+            residuals.append(residual)
+            iterations += [products] * LANES
         return Solution(
             np.hstack(pressures)[:, :sources], np.hstack(residuals)[:sources], np.array(iterations[:sources])
         )

@@ -49,6 +49,10 @@ class Surface:
         return float(np.linalg.norm(self.mesh.vertices - self.centre, axis=1).max())
 
     @cached_property
+    def volume(self) -> float:
+        return float(self.mesh.volume)
+
+    @cached_property
     def incidence(self) -> sparse.csr_array:
         """(vertex, face): 1 where the vertex is a corner of the face."""
         faces = np.asarray(self.mesh.faces)

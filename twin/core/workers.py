@@ -4,7 +4,8 @@ import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from importlib.metadata import PackageNotFoundError, version
 from itertools import islice
 from typing import Any, TypeVar
 from unittest.mock import patch
@@ -12,7 +13,11 @@ from unittest.mock import patch
 import dask
 from dask.system import CPU_COUNT
 
+from twin.core.errors import InputError
+from twin.core.progress import say
+
 CORES: int = CPU_COUNT
+_PATIENCE = 10  # seconds, for a scheduler to answer
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -22,13 +27,39 @@ def map_in_order(function: Callable[[T], R], items: Iterable[T], workers: int) -
     if workers == 1:
         yield from map(function, items)
         return
-    with _local_client(workers) as client:
+    with dask_client(workers) as client:
         submitted = (client.submit(function, item, pure=False) for item in items)
         running = deque(islice(submitted, 3 * workers))
         while running:
             result = running.popleft().result()
             running.extend(islice(submitted, 1))
             yield result
+
+
+def dask_client(workers: int, scheduler: str | None = None) -> AbstractContextManager[Any]:
+    """A client of the cluster at the address `scheduler`, or else of `workers` new processes on this machine."""
+    return _local_client(workers) if scheduler is None else _remote_client(scheduler)
+
+
+@contextmanager
+def _remote_client(address: str) -> Iterator[Any]:
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=_PATIENCE, set_as_default=False)
+    except (OSError, ValueError):
+        raise InputError(f"--scheduler: no Dask scheduler answers at '{address}'; give it as tcp://HOST:PORT.") from None
+    with client:
+        if not client.nthreads():
+            say(f"Waiting for a worker to join {address}.")
+            client.wait_for_workers(1)
+        try:
+            same = set(client.run(version, "echotwin").values()) == {version("echotwin")}
+        except PackageNotFoundError:
+            same = False
+        if not same:
+            raise InputError(f"--scheduler: install echotwin {version('echotwin')} for every worker of {address}.")
+        yield client
 
 
 @contextmanager
