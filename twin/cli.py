@@ -27,6 +27,7 @@ Seed = Annotated[int, Option(help="Of every random step.")]
 Workers = Annotated[int | None, Option(help="Processes. [default: one for each core]")]
 Edge = Annotated[float | None, Option(help="Remesh to this edge length, in m. [default: as the band needs]")]
 EchoSolver = Annotated[str, Option(help="auto or fast: the Kirchhoff approximation.")]
+Directivity = Annotated[Path, Argument(help="A result of `twin hrtf`, or a SOFA file.")]
 Run = Annotated[Path, Argument(help="A folder made by `twin train`.")]
 Dataset = Annotated[Path, Argument(help="A store made by `twin dataset`.")]
 _LIST = "a value, a comma list or start:stop:step, as in 55k:150k:1k"
@@ -60,6 +61,19 @@ def demo(
 
 
 @app.command()
+def inspect(
+    head: Annotated[str, Argument(help="A head file, the built-in `bat`, or a mesh (.stl, .ply, .obj).")],
+    out: Annotated[Path | None, Option("--out", "-o", help="A picture (.png), or a page to click (.html).")] = None,
+    units: Annotated[str | None, Option(help="Of a bare mesh: m, cm, mm, um or in.")] = None,
+    freq: Annotated[str | None, Option(help=f"Frequencies to give the cost of: {_LIST}.")] = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Show a head's size, quality and patches, and what solving it would take."""
+    _show(twin.inspect(head, out, units=units, freq=freq, force=force), as_json)
+
+
+@app.command()
 def hrtf(
     head: Annotated[str, Argument(help="A head file, or the built-in `bat`.")],
     freq: Annotated[str, Option(help=f"Frequencies in Hz: {_LIST}.")],
@@ -75,15 +89,21 @@ def hrtf(
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Solve how a head hears and emits; write a directivity (.nc, or .sofa for the ears)."""
+    """Solve how a head hears and emits; write a directivity (.nc or .sofa)."""
     options = {"directions": directions, "distance": distance, "solver": solver, "tolerance": tolerance}
     machines = {"accelerator": accelerator, "workers": workers, "scheduler": scheduler}
     _report(twin.hrtf(head, out, freq=freq, edge=edge, force=force, **options, **machines), out, as_json)
 
 
 @app.command()
+def cues(directivity: Directivity, out: Out, force: Force = False, as_json: Json = False) -> None:
+    """Compute beam widths, directivity indices, level and time differences between the ears, and notches."""
+    _report(twin.cues(directivity, out, force=force), out, as_json)
+
+
+@app.command()
 def info(
-    directivity: Annotated[Path, Argument(help="A result of `twin hrtf`, or a SOFA file.")],
+    directivity: Directivity,
     out: Out,
     freq: Annotated[str | None, Option(help=f"Frequencies to use: {_LIST}. [default: all]")] = None,
     emitter: Annotated[str, Option(help="own: the head's, where it has one; omni: a point source.")] = "own",
@@ -180,6 +200,18 @@ def plot(result: Annotated[Path, Argument(help="Any result, or a SOFA file.")], 
     _show({"output": str(out)}, as_json=False)
 
 
+@app.command()
+def export(
+    result: Annotated[Path, Argument(help="A directivity (.nc or .sofa), or a recording.")],
+    out: Out,
+    convention: Annotated[str | None, Option(help="Of a .sofa output: hrtf, hrir or emitter. [default: hrtf]")] = None,
+    force: Force = False,
+) -> None:
+    """Convert a directivity between .nc and .sofa, or a recording to .wav."""
+    twin.export(result, out, convention=convention, force=force)
+    _show({"output": str(out)}, as_json=False)
+
+
 def main() -> None:
     try:
         app()
@@ -206,10 +238,15 @@ def _show(figures: dict[str, Any], as_json: bool) -> None:
         return
     width = max(map(len, figures))
     for name, value in figures.items():
-        typer.echo(f"{name:<{width}}  {_as_text(value)}")
+        lines = [f"{key}: {_as_text(part)}" for key, part in value.items()] if isinstance(value, dict) else [value]
+        typer.echo(f"{name:<{width}}  " + f"\n{'':<{width}}  ".join(map(_as_text, lines or [None])))
 
 
 def _as_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{key} {_as_text(part)}" for key, part in value.items())
     if isinstance(value, list):
-        return ", ".join(map(_as_text, value))
-    return f"{value:.3g}" if isinstance(value, float) and abs(value) < 100 else str(value)
+        return ", ".join(map(_as_text, value)) or "none"
+    if isinstance(value, float):
+        return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
+    return "none" if value is None else str(value)

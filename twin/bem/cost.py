@@ -4,14 +4,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import trimesh
 
 from twin.bem._grid_kernels import LANES
 from twin.bem.bands import band_count
 from twin.bem.grid import grid_shape
 from twin.bem.solver import splitting_for
 from twin.core.workers import CORES
-from twin.meshes.topology import edge_lengths
 
 _COLD_PRODUCTS, _WARM_PRODUCTS = 45, 13
 _SMALL_STEP, _LARGE_STEP = 0.3, 2.0  # radians over the head's radius, between which a warm start loses its gain
@@ -25,14 +23,14 @@ class Cost:
     memory: float
 
 
-def sweep_cost(mesh: trimesh.Trimesh, wavenumbers: np.ndarray, sources: int, solver: str = "bem") -> Cost:
+def sweep_cost(faces: int, edge: float, extents: np.ndarray, wavenumbers: np.ndarray, sources: int, solver: str = "bem") -> Cost:
     """On this machine's cores, if they are like those of the benchmarks."""
-    faces, count = len(mesh.faces), len(wavenumbers)
+    count = len(wavenumbers)
     if solver == "bempp":
         return Cost(60 + count * 1.2e-6 * faces**2 / CORES, 1e9 + 6.5 * faces**2)
-    shape = grid_shape(mesh.extents, splitting_for(edge_lengths(mesh).mean(), wavenumbers[-1]).spacing)
+    shape = grid_shape(extents, splitting_for(edge, wavenumbers[-1]).spacing)
     nodes = math.prod(shape)
-    step = np.ptp(wavenumbers) / max(count - 1, 1) * mesh.extents.max() / 2
+    step = np.ptp(wavenumbers) / max(count - 1, 1) * extents.max() / 2
     warm = np.interp(step, [_SMALL_STEP, _LARGE_STEP], [_WARM_PRODUCTS, _COLD_PRODUCTS])
     products = warm * count + (_COLD_PRODUCTS - warm) * min(count, 3 * band_count(count))
     product = math.ceil(sources / LANES) * (8e-7 * faces + 1.4e-9 * nodes * sum(shape))

@@ -137,7 +137,8 @@ def _announce(sweep: Sweep, bands: Bands, processes: int, out: PathLike | None) 
     if not left:
         return
     mesh, sources = sweep.surface.mesh, len(sweep.surface.names)
-    cost = sweep_cost(mesh, 2 * np.pi * bands.frequencies[left] / sweep.speed, sources, sweep.solver)
+    wavenumbers = 2 * np.pi * bands.frequencies[left] / sweep.speed
+    cost = sweep_cost(len(mesh.faces), sweep.surface.edge, mesh.extents, wavenumbers, sources, sweep.solver)
     result = 8 * total * sources * len(sweep.directions)
     announce(
         f"Solving {len(left)} of {total} frequencies on {len(mesh.faces):,} faces",

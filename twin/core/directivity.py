@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from twin.core.errors import InputError
 from twin.core.geometry import unit_vectors
 from twin.core.results import provenance, variable
 
@@ -53,6 +54,17 @@ def make_directivity(
 def directions_of(result: xr.Dataset) -> np.ndarray:
     """The unit vectors along a result's `direction`."""
     return unit_vectors(result.azimuth.values, result.elevation.values)
+
+
+def sources_of(directivity: xr.Dataset) -> dict[str, np.ndarray]:
+    """The gains (frequency, direction) of the ears by name, then of the `emitter`."""
+    ears = dict(zip(directivity.ear.values, directivity.ears.values, strict=True)) if "ears" in directivity else {}
+    return ears | ({"emitter": directivity.emitter.values} if "emitter" in directivity else {})
+
+
+def require_finite(directivity: xr.Dataset, name: str) -> None:
+    if not all(np.isfinite(gains).all() for gains in sources_of(directivity).values()):
+        raise InputError(f"{name} holds values that are not finite numbers.")
 
 
 def decibels(amplitude: np.ndarray) -> np.ndarray:

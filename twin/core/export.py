@@ -4,11 +4,13 @@ from pathlib import Path
 
 import xarray as xr
 
+from twin.core import results
 from twin.core.errors import InputError
 from twin.core.output import check_output, whole_file
 from twin.core.recording import write_wav
-from twin.core.results import PathLike, write_netcdf
-from twin.core.sofa import write_sofa
+from twin.core.results import PathLike, Result, write_netcdf
+from twin.core.sofa import is_sofa, open_directivity
+from twin.core.sofa_writing import write_sofa
 
 _OTHER_FORMATS = {"directivity": {".sofa": write_sofa}, "recording": {".wav": write_wav}}
 
@@ -31,3 +33,28 @@ def save(result: xr.Dataset, out: PathLike | None, *, force: bool = False) -> xr
         with whole_file(Path(out)) as draft:
             _OTHER_FORMATS.get(kind, {}).get(draft.suffix, write_netcdf)(result, draft)
     return result
+
+
+def open_any(source: Result) -> xr.Dataset:
+    """Any result, its file, or a SOFA file."""
+    if isinstance(source, xr.Dataset):
+        return source
+    return open_directivity(source) if is_sofa(source) else results.open(source)
+
+
+def export(source: Result, out: PathLike, *, convention: str | None = None, force: bool = False) -> None:
+    """Convert a directivity between `.nc` and `.sofa`, or a recording to `.wav`.
+
+    `convention` chooses what a SOFA file holds: `hrtf` (the default), `hrir` or `emitter`.
+    """
+    result = open_any(source)
+    if (kind := result.attrs["kind"]) not in _OTHER_FORMATS:
+        raise InputError(f"{results.name_of(source)} is of the kind '{kind}'; directivities and recordings convert.")
+    if convention is None:
+        save(result, out, force=force)
+        return
+    if not is_sofa(out):
+        raise InputError(f"--convention is for a .sofa file, and {out} is none.")
+    check_export(kind, out, force)
+    with whole_file(Path(out)) as draft:
+        write_sofa(result, draft, convention.lower())

@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 from scipy import special
 from scipy.interpolate import make_interp_spline
-from scipy.spatial import ConvexHull, KDTree, QhullError
 
+from twin.core.coverage import Triangulation
 from twin.core.directivity import directions_of
 from twin.core.errors import InputError, suggest
 from twin.core.geometry import angles
@@ -19,7 +19,6 @@ Pattern = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Maps unit vectors (n, 3) in the transducer's frame, and frequencies (m,) in Hz, to gains (n, m)."""
 
 _AXIS = np.array([[1.0, 0.0, 0.0]])
-_WIDEST_GAP = 3.0  # times the usual distance between a table's directions
 
 
 def pattern_of(transducer: Transducer, band: tuple[float, float], speed: float) -> Pattern | None:
@@ -79,9 +78,9 @@ class Table:
         self._nodes = directions_of(stored)
         values = stored.emitter if source == "emitter" else stored.ears.sel(ear=source)
         self._values = values.values.T / self._travel_phase(self._nodes, self._frequencies)
-        self._triangles = self._triangulate()
-        self._inverses = np.linalg.inv(self._nodes[self._triangles])
-        self._tree = KDTree(self._nodes[self._triangles].mean(axis=1))
+        self._triangulation = Triangulation(self._nodes)
+        if not len(self._triangulation.triangles):
+            raise InputError(f"{name} has too few directions, or all in a plane; solve it over more.")
 
     def __call__(self, directions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
         corners, weights = self._locate(directions)
@@ -94,30 +93,12 @@ class Table:
     def _travel_phase(self, directions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
         return np.exp(2j * np.pi * np.outer(directions @ self._lead, frequencies))
 
-    def _triangulate(self) -> np.ndarray:
-        """Triangles between neighbouring directions, without those that bridge a gap in the table."""
-        try:
-            triangles = ConvexHull(self._nodes).simplices
-        except QhullError:
-            raise InputError(f"{self._name} has too few directions, or all in a plane; solve it over more.") from None
-        corners = self._nodes[triangles]
-        longest = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1)
-        return triangles[(longest <= _WIDEST_GAP * np.median(longest)) & (np.abs(np.linalg.det(corners)) > 1e-12)]
-
     def _locate(self, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The corners of the triangle around each direction, and their weights."""
-        corners, weights = np.empty((len(directions), 3), int), np.empty((len(directions), 3))
-        lost = np.arange(len(directions))
-        for tried in (4, 32, 256):  # the right triangle nearly always has one of the nearest centres
-            candidates = self._tree.query(directions[lost], range(1, min(tried, self._tree.n) + 1))[1]
-            shares = np.einsum("nk,nckj->ncj", directions[lost], self._inverses[candidates])
-            best = np.arange(len(lost)), shares.min(axis=2).argmax(axis=1)
-            corners[lost], weights[lost] = self._triangles[candidates[best]], shares[best]
-            lost = lost[weights[lost].min(axis=1) < -1e-9]
-            if not len(lost):
-                return corners, weights / weights.sum(axis=1, keepdims=True)
-        azimuth, elevation = angles(directions[lost[0]])
-        raise InputError(
-            f"{self._name} does not cover azimuth {azimuth:.0f}°, elevation {elevation:.0f}°, which the scene needs; "
-            "solve the head without --directions."
-        )
+        corners, weights = self._triangulation.locate(directions)
+        if (lost := np.isnan(weights[:, 0])).any():
+            azimuth, elevation = angles(directions[lost][0])
+            raise InputError(
+                f"{self._name} does not cover azimuth {azimuth:.0f}°, elevation {elevation:.0f}°, which the scene "
+                "needs; solve the head without --directions."
+            )
+        return corners, weights

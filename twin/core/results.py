@@ -13,7 +13,7 @@ from twin.core.errors import InputError
 from twin.core.model import Model
 from twin.core.output import PARTIAL
 
-Kind = Literal["directivity", "information", "recording", "dataset", "run", "reconstruction"]
+Kind = Literal["directivity", "cues", "information", "recording", "dataset", "run", "reconstruction"]
 FORMAT_VERSION = 1
 RUN_FILE = "run.nc"
 PathLike = str | Path

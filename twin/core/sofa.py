@@ -1,14 +1,17 @@
-"""Directivities in SOFA files (AES69), whose frame and time factor are ours."""
+"""Reading directivities from SOFA files (AES69), whose frame and time factor are ours."""
 
 from pathlib import Path
 
 import numpy as np
 import xarray as xr
 
+from twin.core.coverage import solid_angles
 from twin.core.directivity import make_directivity
 from twin.core.errors import InputError
-from twin.core.geometry import angles
+from twin.core.geometry import angles, unit_vectors
 from twin.core.results import Result, open_as
+
+CONVENTIONS = {"hrtf": "SimpleFreeFieldHRTF", "hrir": "SimpleFreeFieldHRIR", "emitter": "FreeFieldDirectivityTF"}
 
 
 def is_sofa(path: str | Path) -> bool:
@@ -17,54 +20,81 @@ def is_sofa(path: str | Path) -> bool:
 
 def open_directivity(source: Result, frequencies: np.ndarray | None = None) -> xr.Dataset:
     """One of our directivities, or a SOFA file as one. Impulse responses are transformed at `frequencies`."""
-    if not isinstance(source, xr.Dataset) and is_sofa(source):
-        return _read_sofa(Path(source), frequencies)
-    return open_as("directivity", source)
-
-
-def _read_sofa(path: Path, frequencies: np.ndarray | None) -> xr.Dataset:
+    if isinstance(source, xr.Dataset) or not is_sofa(source):
+        return open_as("directivity", source)
+    path = Path(source)
     try:
         sofa = xr.load_dataset(path, engine="netcdf4", decode_cf=False)
     except (OSError, ValueError):
         raise InputError(f"{path} is missing, damaged or not a SOFA file.") from None
-    convention = sofa.attrs.get("SOFAConventions")
-    if convention == "SimpleFreeFieldHRTF":
-        frequencies = sofa["N"].values
-        spectra = sofa["Data.Real"].values + 1j * sofa["Data.Imag"].values
-    elif convention == "SimpleFreeFieldHRIR":
-        responses, rate = sofa["Data.IR"].values, sofa["Data.SamplingRate"].values.flat[0]
-        if frequencies is None:
-            frequencies = np.fft.rfftfreq(responses.shape[-1], 1 / rate)[1:]
-        if frequencies[-1] > rate / 2:
-            raise InputError(f"{path} is sampled at {rate:g} Hz; ask for frequencies up to half of that.")
-        radians_per_sample = 2 * np.pi * frequencies / rate
-        spectra = responses @ np.exp(-1j * np.outer(np.arange(responses.shape[-1]), radians_per_sample))
-        spectra *= np.exp(-1j * sofa["Data.Delay"].values[..., None] * radians_per_sample)
+    if (convention := sofa.attrs.get("SOFAConventions")) not in CONVENTIONS.values():
+        raise InputError(f"{path} follows '{convention}'; these can be read: {', '.join(CONVENTIONS.values())}.")
+    try:
+        found = _emitter(sofa, path) if convention == CONVENTIONS["emitter"] else _ears(sofa, path, frequencies)
+    except KeyError as missing:
+        raise InputError(f"{path} lacks a variable that {convention} requires: {missing.args[0]:.60}") from None
+    return found.assign_attrs({"origin": sofa.attrs["DataOrigin"]} if "DataOrigin" in sofa.attrs else {})
+
+
+def _ears(sofa: xr.Dataset, path: Path, frequencies: np.ndarray | None) -> xr.Dataset:
+    if "Data.IR" in sofa:
+        frequencies, spectra = _transformed(sofa, path, frequencies)
     else:
-        raise InputError(f"{path} follows '{convention}'; SimpleFreeFieldHRIR and SimpleFreeFieldHRTF can be read.")
-    positions = sofa["SourcePosition"]
-    cartesian = positions.attrs.get("Type", "").lower() == "cartesian"
-    directions = np.column_stack(angles(positions.values)) if cartesian else positions.values[:, :2]
+        frequencies, spectra = sofa.variables["N"].values, _complex(sofa, "Data.")
     ears = spectra.transpose(1, 2, 0)
     names = sofa.attrs.get("EarNames", "left\nright").split("\n")  # the conventions put the left ear first
     if len(names) != len(ears):
         names = [str(number + 1) for number in range(len(ears))]
-    return make_directivity(frequencies, directions, ear_names=names, ears=ears, inputs={"sofa": path.name})
+    emits = "EmissionPower" in sofa
+    return make_directivity(
+        frequencies,
+        _directions(sofa.variables["SourcePosition"], len(spectra), path),
+        ear_names=names,
+        ears=ears,
+        emitter=_complex(sofa, "Emission").T if emits else None,
+        emitter_power=sofa["EmissionPower"].values if emits else None,
+        inputs={"sofa": path.name},
+    )
 
 
-def write_sofa(directivity: xr.Dataset, path: Path) -> None:
-    """The ears as SimpleFreeFieldHRTF, which has no place for an emitter. The far field is entered as 1 km."""
-    import sofar  # takes a second to import
+def _transformed(sofa: xr.Dataset, path: Path, frequencies: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    responses, rate = sofa["Data.IR"].values, sofa.variables["Data.SamplingRate"].values.flat[0]
+    low, high = sofa["ValidBand"].values.flat[[0, -1]] if "ValidBand" in sofa else (1e-6, rate / 2)
+    low, high = low * (1 - 1e-9), high * (1 + 1e-9)
+    if frequencies is None:
+        frequencies = np.fft.rfftfreq(responses.shape[-1], 1 / rate)
+        frequencies = frequencies[(low <= frequencies) & (frequencies <= high)]
+    if frequencies[0] < low or frequencies[-1] > high:
+        raise InputError(f"{path} covers {low:.0f} to {high:.0f} Hz; ask for frequencies within that.")
+    radians_per_sample = 2 * np.pi * frequencies / rate
+    delay = sofa.variables["Data.Delay"].values - (sofa["AddedDelay"].item() if "AddedDelay" in sofa else 0)
+    spectra = responses @ np.exp(-1j * np.outer(np.arange(responses.shape[-1]), radians_per_sample))
+    return frequencies, spectra * np.exp(-1j * delay[..., None] * radians_per_sample)
 
-    if "ears" not in directivity:
-        raise InputError("A .sofa file holds ears, and this directivity has none; write a .nc file.")
-    spectra = directivity.ears.transpose("direction", "ear", "frequency").values.astype(complex)
-    distance = np.full(len(spectra), min(directivity.attrs.get("distance", np.inf), 1e3))
-    sofa = sofar.Sofa("SimpleFreeFieldHRTF")
-    sofa.Data_Real, sofa.Data_Imag, sofa.N = spectra.real, spectra.imag, directivity.frequency.values
-    sofa.SourcePosition = np.column_stack([directivity.azimuth % 360, directivity.elevation, distance])
-    ears = spectra.shape[1]
-    sofa.ReceiverPosition = directivity.position.values[:ears] if "position" in directivity else np.zeros((ears, 3))
-    sofa.GLOBAL_ApplicationName = "echotwin"
-    sofa.add_attribute("GLOBAL_EarNames", "\n".join(directivity.ear.values))
-    sofar.write_sofa(str(path), sofa)
+
+def _emitter(sofa: xr.Dataset, path: Path) -> xr.Dataset:
+    spectra = _complex(sofa, "Data.")
+    if len(spectra) != 1:
+        raise InputError(f"{path} holds {len(spectra)} measurements; save the one that you want as a file of its own.")
+    for aspect in ("Position", "View", "Up"):
+        if not np.allclose(sofa.variables[f"Source{aspect}"].values, sofa.variables[f"Listener{aspect}"].values):
+            raise InputError(f"{path}: Source{aspect} differs from Listener{aspect}; centre and align the source.")
+    emitter, directions = spectra[0].T, _directions(sofa.variables["ReceiverPosition"], spectra.shape[1], path)
+    if "EmissionPower" in sofa:
+        power = sofa["EmissionPower"].values
+    else:
+        power = np.abs(emitter) ** 2 @ solid_angles(unit_vectors(*directions.T)) / (4 * np.pi)
+    frequencies = sofa.variables["N"].values
+    return make_directivity(frequencies, directions, emitter=emitter, emitter_power=power, inputs={"sofa": path.name})
+
+
+def _complex(sofa: xr.Dataset, prefix: str) -> np.ndarray:
+    return sofa.variables[f"{prefix}Real"].values + 1j * sofa.variables[f"{prefix}Imag"].values
+
+
+def _directions(positions: xr.Variable, count: int, path: Path) -> np.ndarray:
+    """Azimuth and elevation, shape (count, 2)."""
+    if positions.size != 3 * count:
+        raise InputError(f"{path} has {count} responses, but not a position for each.")
+    rows = positions.values.reshape(count, 3)
+    return np.column_stack(angles(rows)) if positions.attrs.get("Type", "").lower() == "cartesian" else rows[:, :2]

@@ -21,6 +21,12 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
                 "largest_residual": float(result.residual.max()),
                 "largest_power_imbalance_db": float(abs(result.power_balance).max()),
             }
+        case "cues":
+            beams = result[["directivity_index", "beam_width"]].median("frequency")
+            figures["sources"] = result.source.values.tolist()
+            figures["median_directivity_index_db"] = _known(beams.directivity_index)
+            for plane in result.plane.values:
+                figures[f"median_{plane}_width_deg"] = _known(beams.beam_width.sel(plane=plane))
         case "information":
             figures |= {
                 "strength_db": result.strength.values.tolist(),
@@ -45,3 +51,8 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
             occupied = (result.probability > result.attrs["threshold"]).mean(["x", "y", "z"])
             figures["share_occupied"] = occupied.values.tolist()
     return figures | origin_of(result)
+
+
+def _known(values: xr.DataArray) -> list[float | None]:
+    """JSON has no NaN."""
+    return [None if np.isnan(value) else round(value, 1) for value in values.values.tolist()]

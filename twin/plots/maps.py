@@ -8,7 +8,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 
-from twin.core.directivity import decibels, directions_of
+from twin.core.directivity import decibels, directions_of, sources_of
 from twin.core.geometry import unit_vectors
 from twin.plots.figure import new_figure, spread
 
@@ -18,19 +18,15 @@ _VIEW = "frontal hemisphere as the head sees it, equal-area, lines every 30°"
 
 
 def plot_directivity(directivity: xr.Dataset) -> Figure:
-    sources = {
-        f"ear {ear}": directivity.ears.sel(ear=ear) for ear in directivity.coords.get("ear", xr.DataArray([])).values
-    }
-    if "emitter" in directivity:
-        sources["emitter"] = directivity.emitter
+    sources = sources_of(directivity)
     chosen = spread(directivity.sizes["frequency"], 5)
     figure = new_figure(directivity, f"Directivity\n{_VIEW}", max(7, 1.4 + 2.1 * len(chosen)), 1 + 2.1 * len(sources))
     grid, directions = figure.subplots(len(sources), len(chosen), squeeze=False), directions_of(directivity)
     for row, (name, gain) in zip(grid, sources.items(), strict=True):
-        levels = decibels(gain.transpose("frequency", "direction").values[chosen])
+        levels = decibels(gain[chosen])
         colours = ScalarMappable(Normalize(levels.max() - 35, levels.max()), "viridis")
         for axes, level, frequency in zip(row, levels, directivity.frequency.values[chosen], strict=True):
-            _draw_map(axes, directions, level, colours)
+            draw_map(axes, directions, level, colours)
             axes.set_title(f"{name}, {frequency / 1e3:.4g} kHz", fontsize="medium", parse_math=False)
         figure.colorbar(colours, ax=row, label="dB re point source", shrink=0.85, aspect=12)
     return figure
@@ -47,7 +43,7 @@ def plot_information(result: xr.Dataset) -> Figure:
     *maps, curve = figure.subplots(1, len(chosen) + 1, width_ratios=[1] * len(chosen) + [1.5])
     colours = ScalarMappable(Normalize(0, max(ceiling, 1)), "magma")
     for axes, index in zip(maps, chosen, strict=True):
-        _draw_map(axes, directions_of(result), bits.values[index], colours)
+        draw_map(axes, directions_of(result), bits.values[index], colours)
         axes.set_title(f"strength {bits.strength.values[index]:g} dB", fontsize="medium")
     figure.colorbar(colours, ax=maps, label="bits", shrink=0.8, aspect=12)
     curve.plot(bits.strength, mean, "o-", markersize=4, label="mean")
@@ -58,7 +54,7 @@ def plot_information(result: xr.Dataset) -> Figure:
     return figure
 
 
-def _draw_map(axes: Axes, directions: np.ndarray, values: np.ndarray, colours: ScalarMappable) -> None:
+def draw_map(axes: Axes, directions: np.ndarray, values: np.ndarray, colours: ScalarMappable) -> None:
     """Each pixel takes its nearest direction's value, and stays blank where none is near."""
     across, up = np.meshgrid(*[np.linspace(-_RIM, _RIM, _PIXELS)] * 2)
     squared = across**2 + up**2

@@ -2,18 +2,20 @@
 
 from pathlib import Path
 
-import xarray as xr
 from matplotlib.figure import Figure
 
 from twin.core import results
 from twin.core.errors import InputError
+from twin.core.export import open_any
 from twin.core.output import check_output, whole_file
-from twin.core.sofa import is_sofa, open_directivity
+from twin.plots.cues import plot_cues
 from twin.plots.maps import plot_directivity, plot_information
 from twin.plots.signals import plot_recording, plot_run
 from twin.plots.voxels import plot_dataset, plot_reconstruction
 
+PICTURES = (".png", ".svg", ".pdf")
 _PLOTS = {
+    "cues": plot_cues,
     "directivity": plot_directivity,
     "information": plot_information,
     "recording": plot_recording,
@@ -25,8 +27,7 @@ _PLOTS = {
 
 def plot(result: results.Result, out: results.PathLike | None = None, *, force: bool = False) -> Figure:
     """Draw a result, its file or a SOFA file; `out` is a `.png`, `.svg` or `.pdf` file to write."""
-    if not isinstance(result, xr.Dataset):
-        result = open_directivity(result) if is_sofa(result) else results.open(result)
+    result = open_any(result)
     figure = _PLOTS[result.attrs["kind"]](result)
     if out is not None:
         save_figure(figure, Path(out), force=force)
@@ -34,7 +35,7 @@ def plot(result: results.Result, out: results.PathLike | None = None, *, force: 
 
 
 def save_figure(figure: Figure, out: Path, *, force: bool) -> None:
-    if out.suffix.lower() not in (".png", ".svg", ".pdf"):
+    if out.suffix.lower() not in PICTURES:
         raise InputError(f"{out}: the name of a picture must end in .png, .svg or .pdf.")
     check_output(out, force)
     with whole_file(out) as draft:

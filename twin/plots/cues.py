@@ -1,0 +1,66 @@
+"""A picture of beams, differences between the ears, and notch tracks."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import CenteredNorm
+from matplotlib.figure import Figure
+
+from twin.core.directivity import directions_of
+from twin.plots.figure import new_figure
+from twin.plots.maps import draw_map
+
+_MIDLINE = 0.05  # the sine of the angle from the median plane, within which notches are drawn
+
+
+def plot_cues(cues: xr.Dataset) -> Figure:
+    panels = [_draw_widths, _draw_indices]
+    panels += [draw for name, draw in _OPTIONAL_PANELS.items() if name in cues]
+    figure = new_figure(cues, "Cues", 3.5 * len(panels), 3.6)
+    for draw, axes in zip(panels, figure.subplots(1, len(panels)), strict=True):
+        draw(axes, cues)
+    return figure
+
+
+def _draw_widths(axes: Axes, cues: xr.Dataset) -> None:
+    for number, widths in enumerate(cues.beam_width.values):
+        for width, style in zip(widths.T, ("-", ":"), strict=True):
+            axes.plot(cues.frequency / 1e3, width, f"C{number % 10}.{style}", markersize=3)
+    axes.set(xlabel="kHz", ylabel="degrees", ylim=0)
+    axes.set_title("half-power width (dotted: vertical)", fontsize="medium")
+
+
+def _draw_indices(axes: Axes, cues: xr.Dataset) -> None:
+    lines = axes.plot(cues.frequency / 1e3, cues.directivity_index.values.T, ".-", markersize=3)
+    for text in axes.legend(lines, cues.source.values.tolist(), frameon=False).get_texts():
+        text.set_parse_math(False)
+    axes.set(xlabel="kHz", ylabel="dB")
+    axes.set_title("directivity index", fontsize="medium")
+
+
+def _draw_levels(axes: Axes, cues: xr.Dataset) -> None:
+    _draw_signed(axes, cues, cues.level_difference.mean("frequency").values, "mean level difference", "dB")
+
+
+def _draw_delays(axes: Axes, cues: xr.Dataset) -> None:
+    _draw_signed(axes, cues, 1e6 * cues.time_difference.values, "time difference", "µs")
+
+
+def _draw_signed(axes: Axes, cues: xr.Dataset, values: np.ndarray, title: str, unit: str) -> None:
+    colours = ScalarMappable(CenteredNorm(0, np.percentile(np.abs(values), 90)), "RdBu_r")
+    draw_map(axes, directions_of(cues), values, colours)
+    axes.set_title(title, fontsize="medium")
+    axes.figure.colorbar(colours, ax=axes, label=unit, shrink=0.7, extend="both")
+
+
+def _draw_notches(axes: Axes, cues: xr.Dataset) -> None:
+    x, y, _ = directions_of(cues).T
+    midline = cues.isel(direction=(x > 0) & (np.abs(y) < _MIDLINE))
+    for number, frequencies in enumerate(midline.notch_frequency.values):
+        axes.plot(midline.elevation, frequencies / 1e3, f"C{number % 10}.", markersize=4)
+    axes.set(xlabel="elevation (degrees)", ylabel="kHz", xlim=(-90, 90), ylim=cues.frequency.values[[0, -1]] / 1e3)
+    axes.set_title("notches along the midline", fontsize="medium")
+
+
+_OPTIONAL_PANELS = {"level_difference": _draw_levels, "time_difference": _draw_delays, "notch_frequency": _draw_notches}

@@ -1,0 +1,127 @@
+"""`twin inspect`: what a head or a bare mesh is like, and what solving it would take."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import trimesh
+from numpy.typing import ArrayLike
+
+from twin.bem.cost import sweep_cost
+from twin.core.errors import InputError
+from twin.core.head import Head, Patch
+from twin.core.model import METRES_PER_UNIT, validate
+from twin.core.output import check_output
+from twin.core.ranges import parse_frequencies
+from twin.core.results import PathLike
+from twin.meshes.display import for_display
+from twin.meshes.files import FORMATS
+from twin.meshes.head import Patches, apply_edits, in_project_frame, naming_the_mesh, read_head
+from twin.meshes.intersections import crossing_faces
+from twin.meshes.patches import face_shares, gaps_to_surface
+from twin.meshes.sizing import faces_at, new_edge, shortest_wavelength
+from twin.meshes.topology import edge_lengths, is_manifold, mean_edge
+from twin.plots.head import plot_head
+from twin.plots.picker import write_picker
+from twin.plots.plot import PICTURES, save_figure
+from twin.scenes import Source, load_head
+
+
+def inspect(
+    head: Source | Head,
+    out: PathLike | None = None,
+    *,
+    units: str | None = None,
+    freq: str | ArrayLike | None = None,
+    force: bool = False,
+) -> dict[str, Any]:
+    """The size and quality of a head's mesh after its repairs and edits, and the expected cost of `hrtf`.
+
+    Parameters
+    ----------
+    head
+        A head as `hrtf` takes it, or a mesh file with its `units`.
+    out
+        A picture (`.png`, `.svg`, `.pdf`), or a page (`.html`) on which to click the patches and get a head file.
+    freq
+        The frequencies that the cost is for; by default, one near the highest that the mesh supports.
+    """
+    if out is not None:
+        if Path(out).suffix.lower() not in (*PICTURES, ".html"):
+            raise InputError(f"{out}: the name must end in {', '.join(PICTURES)} for a picture, or .html for the page.")
+        check_output(Path(out), force)
+    frequencies, head = None if freq is None else parse_frequencies(freq), _as_head(head, units)
+    repairs = list[str]()
+    with naming_the_mesh(head):
+        unedited, unedited_patches = read_head(head, repairs.append)
+        mesh, patches = apply_edits(head, unedited, unedited_patches, repairs.append)
+        figures = _quality(head, mesh) | {"repairs": repairs} | _cost(head, mesh, len(patches), frequencies)
+    figures["patches"] = {name: _placement(head, mesh, patch) for name, patch in patches.items()}
+    if out is not None and Path(out).suffix.lower() == ".html":
+        write_picker(head, for_display(unedited), unedited_patches, Path(out))
+    elif out is not None:
+        _draw(head, mesh, patches, Path(out))
+    return figures
+
+
+def _as_head(source: Source | Head, units: str | None) -> Head:
+    if not (isinstance(source, str | Path) and Path(source).suffix.lower() in FORMATS):
+        if units is not None:
+            raise InputError(f"--units is for a bare mesh ({', '.join(FORMATS)}); a head file has its own.")
+        return load_head(source)
+    if units is None:
+        raise InputError(f"{source}: a mesh file has no unit; give --units, one of {', '.join(METRES_PER_UNIT)}.")
+    return validate(Head, {"mesh": source, "units": units}, str(source))
+
+
+def _quality(head: Head, mesh: trimesh.Trimesh) -> dict[str, Any]:
+    millimetres = 1e3 * METRES_PER_UNIT[head.units]
+    return {
+        "faces": len(mesh.faces),
+        "size_mm": (millimetres * np.abs(mesh.extents @ head.frame.axes)).tolist(),
+        "area_mm2": millimetres**2 * float(mesh.area),
+        "mean_edge_mm": millimetres * mean_edge(mesh),
+        "longest_edge_mm": millimetres * float(edge_lengths(mesh).max()),
+        "smallest_angle_deg": float(np.degrees(mesh.face_angles.min())),
+        "manifold": is_manifold(np.asarray(mesh.faces)),
+        "crossing_faces": int(crossing_faces(mesh).sum()),
+    }
+
+
+def _cost(head: Head, mesh: trimesh.Trimesh, sources: int, frequencies: np.ndarray | None) -> dict[str, Any]:
+    metres, speed = METRES_PER_UNIT[head.units], head.medium.speed
+    highest = speed / (metres * shortest_wavelength(mesh))
+    frequencies = np.array([0.99 * highest]) if frequencies is None else frequencies
+    target = new_edge(mesh, head, speed / frequencies[-1] / metres, None)
+    faces, edge = (faces_at(target, mesh), target) if target else (len(mesh.faces), mean_edge(mesh))
+    cost = sweep_cost(faces, metres * edge, metres * mesh.extents, 2 * np.pi * frequencies / speed, max(sources, 1))
+    return {
+        "highest_frequency_hz": int(highest),
+        "will_be_remeshed": bool(target),
+        "faces_to_solve": faces,
+        "frequencies": len(frequencies),
+        "expected_seconds": round(cost.seconds),
+        "expected_memory_gb": round(cost.memory / 1e9, 1),
+    }
+
+
+def _placement(head: Head, mesh: trimesh.Trimesh, patch: Patch) -> dict[str, Any]:
+    millimetres = 1e3 * METRES_PER_UNIT[head.units]
+    return {
+        "position_mm": (millimetres * head.frame.to_local(np.mean(patch.points, axis=0))).round(3).tolist(),
+        "faces": int(face_shares(patch, mesh, whole=True).sum()),
+        "off_surface_mm": round(millimetres * float(gaps_to_surface(patch, mesh).max()), 3),
+    }
+
+
+def _draw(head: Head, mesh: trimesh.Trimesh, patches: Patches, out: Path) -> None:
+    millimetres = 1e3 * METRES_PER_UNIT[head.units]
+    placed = {
+        name: Patch(
+            points=(millimetres * head.frame.to_local(np.array(patch.points))).tolist(),
+            radius=millimetres * patch.radius,
+        )
+        for name, patch in patches.items()
+    }
+    shown = in_project_frame(head, for_display(mesh)).apply_scale(1e3)
+    save_figure(plot_head(shown, placed, head.mesh.name if head.mesh else "The generated bat"), out, force=True)
