@@ -38,7 +38,7 @@ def is_sound(mesh: trimesh.Trimesh) -> bool:
 
 
 def remesh(mesh: trimesh.Trimesh, edge: float, report: Report, *, rebuild: bool = False) -> trimesh.Trimesh:
-    """A sound mesh of the same surface with edges near `edge`. If that fails, or on `rebuild`, it goes through voxels."""
+    """A sound mesh of the same surface with edges near `edge`. Failing that, or on `rebuild`, via voxels."""
     if is_even(mesh) and len(mesh.faces) < _MOST_TESTED_FACES and (crossing := crossing_faces(mesh).sum()):
         report(f"found {crossing:,} faces that cut through others")
     elif not is_manifold(np.asarray(mesh.faces)):

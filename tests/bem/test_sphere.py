@@ -30,7 +30,7 @@ def frequency_of(ka):
     return np.asarray(ka) * SPEED / (2 * np.pi * RADIUS)
 
 
-@pytest.mark.parametrize("ka", [2, *RESONANCES, 12])
+@pytest.mark.parametrize("ka", [2, *RESONANCES, 12, pytest.param(40, marks=pytest.mark.slow)])
 def test_eight_elements_per_wavelength(ka, tmp_path):
     mesh, patch = sphere_mesh(RADIUS, 2 * np.pi * RADIUS / ka / 8), patch_at([0, 0, 1])
     assert 2 * np.pi * RADIUS / ka / mesh.edges_unique_length.mean() == pytest.approx(8, abs=0.15)

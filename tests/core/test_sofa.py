@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 import sofar
+from scipy.signal import hilbert
 
 import twin
 from samples import directivity_of, level
+from twin.core.directivity import directions_of
 from twin.core.geometry import equal_area_directions
 from twin.core.sofa import open_directivity
 
@@ -26,3 +29,37 @@ def test_measured_impulse_responses_reach_the_near_ear_first(data):
     responses = np.fft.irfft(np.pad(head.ears.values, [(0, 0), (1, 0)]))
     assert float(head.azimuth) == 90
     assert np.abs(responses).argmax(axis=1).tolist() == [37, 68]
+
+
+def delayed_head(frequencies):
+    """The left ear is 20 µs early and the right 40 µs late, in every direction."""
+    vectors = equal_area_directions(50)
+    ears = np.exp(-2j * np.pi * np.multiply.outer([-20e-6, 40e-6], frequencies))[..., None] * (2 + vectors[:, 0])
+    return directivity_of(ears, frequencies, vectors, emitter=3j * ears[0], emitter_power=np.ones(len(frequencies)))
+
+
+def test_impulse_responses_are_valid_peak_on_time_and_read_back(tmp_path):
+    head = delayed_head(np.arange(55e3, 151e3, 1e3))
+    twin.export(head, tmp_path / "head.sofa", convention="hrir")
+    sofa = sofar.read_sofa(str(tmp_path / "head.sofa"), verify=True)
+    peaks = (np.abs(hilbert(sofa.Data_IR[0])).argmax(axis=1) - sofa.AddedDelay) / sofa.Data_SamplingRate
+    np.testing.assert_allclose(peaks, [-20e-6, 40e-6], atol=1 / sofa.Data_SamplingRate)
+    np.testing.assert_allclose(open_directivity(tmp_path / "head.sofa").ears, head.ears, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("convention", "name"), [("hrtf", "SimpleFreeFieldHRTF"), ("emitter", "FreeFieldDirectivityTF")]
+)
+def test_the_emitter_is_valid_and_reads_back(convention, name, tmp_path):
+    head = delayed_head(np.array([5e4, 6e4]))
+    twin.export(head, tmp_path / "nose.sofa", convention=convention)
+    assert sofar.read_sofa(str(tmp_path / "nose.sofa"), verify=True).GLOBAL_SOFAConventions == name
+    again = open_directivity(tmp_path / "nose.sofa")
+    np.testing.assert_allclose(again.emitter, head.emitter)
+    np.testing.assert_allclose(directions_of(again), directions_of(head), atol=1e-12)
+
+
+def test_impulse_responses_of_uneven_frequencies_are_refused(tmp_path):
+    with pytest.raises(twin.InputError, match="multiples of one step"):
+        twin.export(delayed_head(np.geomspace(5e4, 1e5, 20)), tmp_path / "head.sofa", convention="hrir")
+    assert not list(tmp_path.iterdir())

@@ -1,4 +1,4 @@
-"""Files that released versions wrote must open, whole, for ever. Never regenerate them: add a folder for a new version."""
+"""Files that released versions wrote must open, whole, for ever. Never regenerate them: add a new folder."""
 
 import json
 from pathlib import Path

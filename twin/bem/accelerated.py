@@ -62,4 +62,6 @@ class TorchSystem:
         starts, columns = (torch.from_numpy(part).to(self._device) for part in (matrix.indptr, matrix.indices))
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-            return torch.sparse_csr_tensor(starts, columns, self._dense(matrix.data), matrix.shape, check_invariants=False)
+            return torch.sparse_csr_tensor(
+                starts, columns, self._dense(matrix.data), matrix.shape, check_invariants=False
+            )

@@ -23,7 +23,9 @@ class Cost:
     memory: float
 
 
-def sweep_cost(faces: int, edge: float, extents: np.ndarray, wavenumbers: np.ndarray, sources: int, solver: str = "bem") -> Cost:
+def sweep_cost(
+    faces: int, edge: float, extents: np.ndarray, wavenumbers: np.ndarray, sources: int, solver: str = "bem"
+) -> Cost:
     """On this machine's cores, if they are like those of the benchmarks."""
     count = len(wavenumbers)
     if solver == "bempp":
@@ -34,4 +36,6 @@ def sweep_cost(faces: int, edge: float, extents: np.ndarray, wavenumbers: np.nda
     warm = np.interp(step, [_SMALL_STEP, _LARGE_STEP], [_WARM_PRODUCTS, _COLD_PRODUCTS])
     products = warm * count + (_COLD_PRODUCTS - warm) * min(count, 3 * band_count(count))
     product = math.ceil(sources / LANES) * (8e-7 * faces + 1.4e-9 * nodes * sum(shape))
-    return Cost(3 + (faces * (2.5e-4 + 1.2e-5 * count) + products * product) / CORES**0.9, 5e8 + 1e4 * faces + 100 * nodes)
+    return Cost(
+        3 + (faces * (2.5e-4 + 1.2e-5 * count) + products * product) / CORES**0.9, 5e8 + 1e4 * faces + 100 * nodes
+    )

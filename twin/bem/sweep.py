@@ -22,7 +22,7 @@ _GOOD_BALANCE = 0.2  # dB: beyond this, the solve goes on to a tenth of its resi
 _ONE_AT_A_TIME = Lock()  # a solve fills the cores by itself, and numba's threads must not be entered twice
 
 Solved = dict[str, np.ndarray]
-"""By source: `pressure` at each vertex, `field` in each direction, `power`, `power_balance`, `residual`, `iterations`."""
+"""By source: `pressure` by vertex, `field` by direction, `power`, `power_balance`, `residual` and `iterations`."""
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,9 @@ def _remote_client(address: str) -> Iterator[Any]:
     try:
         client = Client(address, timeout=_PATIENCE, set_as_default=False)
     except (OSError, ValueError):
-        raise InputError(f"--scheduler: no Dask scheduler answers at '{address}'; give it as tcp://HOST:PORT.") from None
+        raise InputError(
+            f"--scheduler: no Dask scheduler answers at '{address}'; give it as tcp://HOST:PORT."
+        ) from None
     with client:
         if not client.nthreads():
             say(f"Waiting for a worker to join {address}.")

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+from scipy import special
+
+import twin
+from samples import SPEED, directivity_of
+from twin.core.geometry import equal_area_directions
+
+VECTORS = equal_area_directions(4704)
+FREQUENCIES = np.arange(40e3, 101e3, 1e3)
+WAVENUMBERS = 2 * np.pi * FREQUENCIES[:, None] / SPEED
+
+
+def piston(ka, vectors=VECTORS):
+    off_axis = ka * np.hypot(vectors[:, 1], vectors[:, 2])
+    return (2 * special.j1(off_axis) / off_axis * (vectors[:, 0] > 0))[None]
+
+
+def test_a_baffled_piston_has_its_textbook_beam():
+    ka = 6
+    cues = twin.cues(directivity_of([piston(ka)], [5e4], VECTORS)).squeeze()
+    np.testing.assert_allclose(cues.beam_width, 2 * np.degrees(np.arcsin(1.6163 / ka)), rtol=0.02)
+    assert cues.directivity_index == pytest.approx(10 * np.log10(ka**2 / (1 - special.j1(2 * ka) / ka)), abs=0.1)
+    assert np.hypot(cues.peak_azimuth, cues.peak_elevation) < 3
+
+
+def test_half_a_sphere_gives_a_width_but_no_index():
+    front = VECTORS[VECTORS[:, 0] > 0]
+    cues = twin.cues(directivity_of([piston(6, front)], [5e4], front))
+    assert np.isfinite(cues.beam_width).all() and np.isnan(cues.directivity_index).all()
+
+
+def test_two_points_differ_by_their_path_and_their_gain(tmp_path):
+    left = np.exp(1j * WAVENUMBERS * 0.007 * VECTORS[::8, 1])
+    cues = twin.cues(directivity_of([2 * left, left.conj()], FREQUENCIES, VECTORS[::8]), tmp_path / "cues.nc")
+    np.testing.assert_allclose(cues.time_difference, 0.014 * VECTORS[::8, 1] / SPEED, atol=1e-7)
+    np.testing.assert_allclose(cues.level_difference, 6.02, atol=0.01)
+    assert twin.plot(tmp_path / "cues.nc").axes
+
+
+def test_a_reflection_makes_a_notch_where_it_is_half_a_period_late():
+    notch = 70e3 + 15e3 * VECTORS[::8, 2]
+    ear = 1 + 0.9 * np.exp(-1j * np.pi * FREQUENCIES[:, None] / notch)
+    found = twin.cues(directivity_of([ear], FREQUENCIES, VECTORS[::8])).notch_frequency.values[0]
+    np.testing.assert_allclose(found[:, 0], notch, atol=501)
+    assert np.isnan(found[:, 1:]).all()

@@ -1,0 +1,89 @@
+"""Sharing work across frequencies, and across runs and workers."""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+import tomli_w
+from distributed import LocalCluster
+
+import twin
+from samples import head_of, patterns, relative_error, sphere_mesh
+from twin.bem import solver, sweep
+from twin.bem.surface import Surface
+from twin.core.errors import TwinError
+
+BAND = "16k:40k:500"  # 49 frequencies, in three bands
+MESH = sphere_mesh(0.01, 0.001)
+PATCHES = {
+    "ears": {"left": {"points": [[0, 0.01, 0]], "radius": 0.002}},
+    "emitter": {"points": [[0.01, 0, 0]], "radius": 0.003},
+}
+
+
+@pytest.fixture(scope="module")
+def head(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("head")
+    (folder / "head.toml").write_text(tomli_w.dumps(head_of(MESH, folder, **PATCHES)))
+    return folder / "head.toml"
+
+
+@pytest.fixture(scope="module")
+def straight(head):
+    return twin.hrtf(head, freq=BAND)
+
+
+def test_a_start_from_earlier_frequencies_saves_work_and_changes_nothing(head, straight):
+    alone = twin.hrtf(head, freq="40k")
+    assert relative_error(patterns(straight)[:, -1], patterns(alone)[:, 0]).max() < 3e-3
+    assert straight.iterations[0, -1] < alone.iterations[0, 0] / 2
+
+
+def test_a_killed_sweep_resumes_and_gives_the_same(head, straight, tmp_path, capsys):
+    out, partial = tmp_path / "out.nc", tmp_path / "out.nc.partial"
+    script = f"import twin; twin.hrtf({str(head)!r}, {str(out)!r}, freq={BAND!r})"
+    with subprocess.Popen([sys.executable, "-c", script]) as process:
+        while not (partial / "23.npz").exists() and process.poll() is None:
+            time.sleep(0.002)
+        process.kill()
+    done = len(list(partial.glob("*.npz")))
+    assert 24 <= done < 49
+    with pytest.raises(twin.InputError, match="unfinished"):
+        twin.open(out)
+    with pytest.raises(twin.InputError, match="other inputs"):
+        twin.hrtf(head, out, freq="20k")
+    np.testing.assert_array_equal(patterns(twin.hrtf(head, out, freq=BAND)), patterns(straight))
+    assert f"Solving {49 - done} of 49" in capsys.readouterr().err and not partial.exists()
+
+
+def test_a_cluster_of_two_workers_gives_the_same(head, straight):
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        shared = twin.hrtf(head, freq=BAND, scheduler=cluster.scheduler_address)
+        counts = cluster.get_client().run(lambda dask_worker: dask_worker.state.executed_count)
+    assert min(counts.values()) > 0
+    np.testing.assert_array_equal(patterns(shared), patterns(straight))
+
+
+def test_local_workers_give_the_same(head, straight):
+    np.testing.assert_array_equal(patterns(twin.hrtf(head, freq=BAND, workers=2)), patterns(straight))
+
+
+def test_a_solve_that_does_not_converge_is_not_returned(head, tmp_path, monkeypatch):
+    monkeypatch.setattr(solver, "MOST_PRODUCTS", 3)
+    with pytest.raises(TwinError, match="'left' at 40000 Hz did not converge"):
+        twin.hrtf(head, tmp_path / "out.nc", freq="40k")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_solve_whose_power_does_not_balance_is_not_returned():
+    coarse = Surface.of(mesh := sphere_mesh(0.01, 0.005), {"nose": np.arange(len(mesh.faces)) == 0})
+    with pytest.raises(TwinError, match="out of balance"):
+        sweep.Sweep(coarse, 343.0, 6e4, np.eye(3), np.inf, "bem", 1e-3).solve(6e4)
+
+
+def test_the_memory_is_checked_before_the_work(head, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: type("Memory", (), {"available": 10**8}))
+    with pytest.raises(twin.InputError, match=r"needs about .* of memory, and 100.0 MB is free"):
+        twin.hrtf(head, freq="40k")

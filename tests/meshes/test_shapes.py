@@ -1,0 +1,50 @@
+"""The generated bat's parameters, and edits of a scan."""
+
+import numpy as np
+import pytest
+import trimesh
+
+import twin
+from samples import head_of
+from twin.core.head import Bat
+from twin.meshes.bat import bat_mesh
+from twin.meshes.head import prepare_head
+
+ROD = trimesh.creation.capsule(0.02, 0.003, [24, 24]).subdivide_to_size(0.002)
+TIP = {"points": [[0, 0, 0.013]], "radius": 0.001}
+
+
+@pytest.fixture(scope="module")
+def whole():
+    return bat_mesh(Bat())
+
+
+@pytest.mark.parametrize(("part", "least", "most"), [("pinna", 100, 300), ("tragus", 3, 15), ("noseleaf", 10, 30)])
+def test_each_part_can_be_left_out(part, least, most, whole):
+    without = bat_mesh(Bat.model_validate({part: False}))
+    assert without.is_volume and least < whole.volume - without.volume < most  # mm³: its outline × 0.9 mm
+
+
+def test_an_upright_pinna_is_as_tall_as_asked():
+    tops = [bat_mesh(Bat(pinna={"height": height, "rotation": [0, 0, 0]})).bounds[1, 2] for height in (10, 14)]
+    assert tops[1] - tops[0] == pytest.approx(4, abs=0.2)
+
+
+def test_a_turned_region_takes_its_patch_along(tmp_path):
+    edit = {"points": [[0, 0, 0.013]], "radius": 0.013, "blend": 0.008, "pivot": [0, 0, 0.003], "rotation": [0, 30, 0]}
+    head = prepare_head(twin.load_head(head_of(ROD, tmp_path, emitter=TIP, edit=[edit])))
+    place = np.average(head.mesh.triangles_center, 0, head.patches["emitter"] * head.mesh.area_faces)
+    np.testing.assert_allclose(place, [0.005, 0, 0.003 + 0.01 * np.sqrt(0.75)], atol=2e-4)
+    assert head.mesh.bounds[0, 2] == pytest.approx(-0.013, abs=1e-4)
+
+
+def test_a_removed_region_is_closed_over(tmp_path):
+    edit = {"points": [[0, 0, -0.013]], "radius": 0.0085, "remove": True}
+    mesh = prepare_head(twin.load_head(head_of(ROD, tmp_path, emitter=TIP, edit=[edit]))).mesh
+    assert mesh.is_volume and mesh.bounds[0, 2] == pytest.approx(-0.005, abs=1e-3)
+
+
+def test_an_edit_that_marks_nothing_is_refused(tmp_path):
+    edit = {"points": [[1, 0, 0]], "radius": 0.001, "remove": True}
+    with pytest.raises(twin.InputError, match=r"edit\[1\] marks none"):
+        twin.inspect(head_of(ROD, tmp_path, edit=[edit]))
