@@ -5,7 +5,8 @@ import trimesh
 from scipy import ndimage
 from skimage.measure import marching_cubes
 
-from twin.core._vectors import compiled, corner, distance, mix
+from twin.core._vectors import corner, distance, mix
+from twin.core.compiling import compiled
 from twin.meshes.topology import new_mesh, wound_alike
 
 _CLOSING = 2  # voxels: gaps narrower than twice this are filled

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import twin
@@ -31,3 +33,9 @@ def test_faults_name_the_file_and_the_field(tmp_path, text, message):
     (tmp_path / "scene.toml").write_text(text)
     with pytest.raises(InputError, match=rf"scene\.toml.*{message}"):
         twin.load_scene(tmp_path / "scene.toml")
+
+
+def test_the_examples_load():
+    folder = Path(__file__).parents[2] / "examples"
+    assert [thing.shape for thing in twin.load_scene(folder / "two-objects.toml").objects] == ["sphere", "cylinder"]
+    assert twin.load_head(folder / "tall-ears.toml").bat.tragus is None

@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from twin.core._vectors import compiled, inlined, parallel
+from twin.core.compiling import compiled, inlined, parallel
 
 _BLOCK = 128  # directions in one vectorised loop
 _POINTS_PER_SUM = 128  # added in single precision before they join the total

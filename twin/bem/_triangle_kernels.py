@@ -3,7 +3,8 @@
 import numpy as np
 
 from twin.bem.quadrature import DEGREE_2_POINTS, DEGREE_4_POINTS, DEGREE_4_WEIGHTS
-from twin.core._vectors import Point, compiled, corner, cross, dot, inlined, minus, mix, point, scaled
+from twin.core._vectors import Point, corner, cross, dot, minus, mix, point, scaled
+from twin.core.compiling import compiled, inlined
 
 
 @inlined

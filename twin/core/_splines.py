@@ -1,6 +1,6 @@
 """The B-spline that carries values between points and a regular grid, in space or in time."""
 
-from twin.core._vectors import inlined
+from twin.core.compiling import inlined
 
 ORDER = 6
 Taps = tuple[float, float, float, float, float, float]

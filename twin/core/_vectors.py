@@ -1,12 +1,10 @@
 """Three-vectors as tuples, for compiled loops: unlike slices of arrays, they stay in registers."""
 
-import numba
 import numpy as np
 
+from twin.core.compiling import compiled, inlined
+
 Point = tuple[float, float, float]
-compiled = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
-parallel = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True, parallel=True)
-inlined = numba.njit(inline="always", fastmath=True, error_model="numpy")
 
 
 @inlined

@@ -3,7 +3,8 @@
 import numpy as np
 
 from twin.core._splines import ORDER, spline_weights
-from twin.core._vectors import Point, compiled, corner, cross, distance, dot, gap_squared, inlined, minus, point, scaled
+from twin.core._vectors import Point, corner, cross, distance, dot, gap_squared, minus, point, scaled
+from twin.core.compiling import compiled, inlined
 
 _NARROWEST = 0.01  # bins: corners that arrive closer together are moved this far apart
 _DEEPEST_BISECTION = 128

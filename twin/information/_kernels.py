@@ -11,7 +11,7 @@ import numba
 import numpy as np
 from scipy.special import log_ndtr
 
-from twin.core._vectors import compiled, inlined, parallel
+from twin.core.compiling import compiled, inlined, parallel
 
 f32 = np.float32
 _FLOOR_WEIGHT = f32(0.25)  # values at the floor are strongly correlated, so each counts for less than one
