@@ -7,6 +7,7 @@ from torch.nn import functional
 from twin.training.deformable import DeformableConv2d
 
 _RANGE_BINS = 32  # of the maps that the integrating layer receives
+DECODED_VOXELS = 16  # along each axis
 
 
 def _normalised(layer: nn.Module, outputs: int) -> nn.Sequential:
@@ -77,10 +78,7 @@ class BatG(nn.Module):
         self.classify = nn.Conv3d(2 * width, 1, 1)
 
     def forward(self, temporal: Tensor, spectral: Tensor) -> Tensor:
-        """The logit of each voxel, shape (batch, x, y, z)."""
+        """The logit of each voxel, shape (batch, x, y, z); in training, of the decoder's own coarse voxels."""
         code = self.integrate(torch.cat([self.temporal(temporal), self.spectral(spectral)], dim=1))
         logits = self.classify(self.expand(self.project(code))).squeeze(1)
-        # Trilinear interpolation, an axis at a time: as matrix products it is several times faster to train.
-        identity = torch.eye(logits.shape[-1], device=logits.device)
-        stretch = functional.interpolate(identity[None], self.voxels, mode="linear")[0]
-        return (stretch.T @ (stretch.T @ logits @ stretch).flatten(2)).unflatten(2, (self.voxels, self.voxels))
+        return logits if self.training else functional.interpolate(logits[:, None], self.voxels, mode="trilinear")[:, 0]

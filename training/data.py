@@ -1,17 +1,22 @@
 """Batches of labelled pings from a dataset."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 import pytorch_lightning as pl
 import torch
 import xarray as xr
 from torch import Tensor
+from torch.nn import functional
 
 from twin.core.errors import InputError
+from twin.training.batg import DECODED_VOXELS
+from twin.training.symmetry import symmetries
 
 BATCH = 16
 _VALIDATION_SCENES = 384
+_REMEMBERED_LABELS = 20_000
 
 
 def scenes_in(dataset: xr.Dataset, split: str, name: str) -> np.ndarray:
@@ -42,11 +47,24 @@ class Pings(pl.LightningDataModule):
         self.dataset, self.seed = dataset, seed
         self.training = scenes_in(dataset, "train", name)
         self.validation = scenes_in(dataset, "validation", name)[:_VALIDATION_SCENES]
+        self._symmetries, self._label = list(symmetries(dataset)), lru_cache(_REMEMBERED_LABELS)(self._read_label)
 
     def batch(self, step: int) -> tuple[Tensor, Tensor]:
+        """Pressure, and the share of each of the decoder's voxels that is filled; each scene mirrored at random."""
         epoch, place = divmod(step, max(1, len(self.training) // BATCH))
         scenes = np.random.default_rng([self.seed, epoch]).permutation(self.training)[place * BATCH :][:BATCH]
-        return read_batch(self.dataset, scenes, epoch % self.dataset.sizes["ping"])
+        turns = np.random.default_rng([self.seed, epoch, place]).integers(len(self._symmetries), size=len(scenes))
+        pings = self.dataset.pressure.variable[:, epoch % self.dataset.sizes["ping"]]
+        examples = [
+            self._symmetries[turn](torch.from_numpy(pings[scene].values), self._label(scene))
+            for scene, turn in zip(scenes, turns, strict=True)
+        ]
+        pressure, filled = map(torch.stack, zip(*examples, strict=True))
+        return pressure, filled.float()
+
+    def _read_label(self, scene: int) -> Tensor:
+        occupancy = torch.from_numpy(self.dataset.occupancy.variable[scene].values).float()
+        return functional.adaptive_avg_pool3d(occupancy[None], DECODED_VOXELS)[0].half()
 
     def train_dataloader(self) -> Iterator[tuple[Tensor, Tensor]]:
         assert self.trainer is not None

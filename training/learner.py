@@ -48,8 +48,8 @@ class Learner(pl.LightningModule):
         rate = _PEAK_RATE * min(0.1 + self.spent / _WARM_UP, 1, 2 * (1 - self.spent))
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = rate
-        pressure, occupancy = batch
-        loss = functional.binary_cross_entropy_with_logits(self.model(pressure), occupancy.float())
+        pressure, filled = batch
+        loss = functional.binary_cross_entropy_with_logits(self.model(pressure), filled)
         self._losses.append(loss.item())
         return loss
 

@@ -23,7 +23,7 @@ from twin.training.run import Reconstructor, Run
 
 _DEFAULT_MINUTES = 10.0
 _VALIDATION_INTERVAL = 400  # steps
-_SECONDS_PER_STEP = 0.2  # at width 8, on 2 cores
+_SECONDS_PER_STEP = 0.3  # at width 8, on 2 cores
 
 
 def train(

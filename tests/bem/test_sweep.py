@@ -35,6 +35,11 @@ def straight(head):
     return twin.hrtf(head, freq=BAND)
 
 
+def assert_same(found, expected):
+    """To single precision's rounding, in which a kernel fresh from the compiler differs from a cached one."""
+    np.testing.assert_allclose(patterns(found), patterns(expected), rtol=0, atol=2e-5)
+
+
 def test_a_start_from_earlier_frequencies_saves_work_and_changes_nothing(head, straight):
     alone = twin.hrtf(head, freq="40k")
     assert relative_error(patterns(straight)[:, -1], patterns(alone)[:, 0]).max() < 3e-3
@@ -54,7 +59,7 @@ def test_a_killed_sweep_resumes_and_gives_the_same(head, straight, tmp_path, cap
         twin.open(out)
     with pytest.raises(twin.InputError, match="other inputs"):
         twin.hrtf(head, out, freq="20k")
-    np.testing.assert_array_equal(patterns(twin.hrtf(head, out, freq=BAND)), patterns(straight))
+    assert_same(twin.hrtf(head, out, freq=BAND), straight)
     assert f"Solving {49 - done} of 49" in capsys.readouterr().err and not partial.exists()
 
 
@@ -63,11 +68,11 @@ def test_a_cluster_of_two_workers_gives_the_same(head, straight):
         shared = twin.hrtf(head, freq=BAND, scheduler=cluster.scheduler_address)
         counts = cluster.get_client().run(lambda dask_worker: dask_worker.state.executed_count)
     assert min(counts.values()) > 0
-    np.testing.assert_array_equal(patterns(shared), patterns(straight))
+    assert_same(shared, straight)
 
 
 def test_local_workers_give_the_same(head, straight):
-    np.testing.assert_array_equal(patterns(twin.hrtf(head, freq=BAND, workers=2)), patterns(straight))
+    assert_same(twin.hrtf(head, freq=BAND, workers=2), straight)
 
 
 def test_a_solve_that_does_not_converge_is_not_returned(head, tmp_path, monkeypatch):

@@ -75,7 +75,7 @@ def test_remeshing_is_repeatable(prepared):
     ("mesh", "table", "cause"),
     [
         (BALL.submesh([BALL.triangles_center[:, 0] > 0.7 * RADIUS])[0], {}, "cannot be closed"),
-        (BALL.copy().apply_scale(1000), {}, "should `units` be mm"),
+        (BALL.copy().apply_scale(1000), {}, "should `units` be cm or mm"),
         (BALL, {"units": "mm"}, "should `units` be m"),
         (BALL, {"emitter": {"points": [[0, 0, 0]], "radius": 0.001}}, "'emitter' catches no face"),
         (BALL, {"emitter": {"points": [BALL.vertices[0].tolist()], "radius": 1e-6}}, "widen its radius"),

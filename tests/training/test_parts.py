@@ -7,11 +7,12 @@ import xarray as xr
 from torch.nn import functional
 
 import twin
-from samples import SPEED, scene_of
+from samples import SPEED, relative_error, scene_of
 from twin.training.batg import BatG
 from twin.training.deformable import DeformableConv2d
 from twin.training.frontend import FrontEnd
 from twin.training.metrics import THRESHOLDS, best_constant, f1_by_threshold, scores
+from twin.training.symmetry import symmetries
 
 
 def test_deformable_convolution_is_an_ordinary_one_moved_by_its_offsets():
@@ -65,3 +66,19 @@ def test_no_constant_prediction_beats_the_best():
 
     best = best_constant(xr.Variable(("scene", "x", "y", "z"), labels), np.arange(30))
     assert mean_f1(best) == pytest.approx(max(map(mean_f1, product([0, 1], repeat=8))))
+
+
+def test_a_mirrored_ping_is_the_ping_of_the_mirrored_scene(small_dataset):
+    def example(position):
+        pressure = twin.echo(scene_of({"shape": "sphere", "radius": 0.05, "position": position})).pressure.values[0]
+        return torch.tensor(pressure), torch.tensor(np.linalg.norm(voxels - position, axis=-1) < 0.05)
+
+    dataset = twin.open(small_dataset)
+    voxels = np.stack(np.meshgrid(dataset.x, dataset.y, dataset.z, indexing="ij"), axis=-1)
+    original, places = example([1.4, 0.2, 0.1]), set()
+    for symmetry in symmetries(dataset):
+        pressure, label = symmetry(*original)
+        places.add(place := tuple(voxels[label].mean(axis=0).round(6).tolist()))
+        assert relative_error(pressure, example(place)[0]).max() < 0.05
+    assert len(places) == 8
+    assert len(list(symmetries(dataset.assign_coords(y=dataset.y + 0.1)))) == 2

@@ -78,7 +78,7 @@ def _local_client(workers: int) -> Iterator[Any]:
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
-            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},  # or it takes port 8787
             memory_limit=None,
             silence_logs=logging.CRITICAL,
         ) as cluster,
