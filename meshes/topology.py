@@ -59,7 +59,7 @@ def proper_faces(faces: np.ndarray) -> np.ndarray:
     """Which faces have three distinct corners, and repeat no earlier face."""
     corners = np.sort(faces, axis=1)
     order = np.lexsort(corners.T)
-    proper = (np.diff(corners, axis=1) > 0).all(axis=1)
+    proper = np.diff(corners, axis=1).min(axis=1) > 0
     proper[order[1:]] &= (np.diff(corners[order], axis=0) != 0).any(axis=1)
     return proper
 

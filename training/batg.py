@@ -7,6 +7,7 @@ from torch.nn import functional
 from twin.training.deformable import DeformableConv2d
 
 _RANGE_BINS = 32  # of the maps that the integrating layer receives
+_LAGS = 8  # frames each way, between the microphones of a pair
 DECODED_VOXELS = 16  # along each axis
 
 
@@ -19,6 +20,16 @@ def _nucleus(inputs: int, outputs: int, *, deformable: bool) -> nn.Sequential:
     second = DeformableConv2d(outputs, outputs) if deformable else nn.Conv2d(outputs, outputs, 3, padding=1, bias=False)
     first = nn.Conv2d(inputs, outputs, 3, stride=2, padding=1, bias=False)
     return nn.Sequential(_normalised(first, outputs), _normalised(second, outputs))
+
+
+def _coincidences(first: Tensor, second: Tensor) -> Tensor:
+    """Jeffress's delay line between two envelopes (..., frame): how each lag stands out, (..., lag, range).
+
+    The delay between microphones is a few frames, which convolutions are very slow to discover.
+    """
+    delayed = functional.pad(second, (_LAGS, _LAGS)).unfold(-1, first.shape[-1], 1)
+    products = (first.unsqueeze(-2) * delayed).unflatten(-1, (_RANGE_BINS, -1)).amax(dim=-1).sqrt()
+    return products - products.mean(dim=-2, keepdim=True)
 
 
 class Pathway(nn.Module):
@@ -60,7 +71,8 @@ class BatG(nn.Module):
         super().__init__()
         self.voxels = voxels
         self.temporal, self.spectral = Pathway(microphones, width), Pathway(microphones, width)
-        maps = 12 * width
+        maps, lags = 12 * width, len(self.temporal.paired) // 2 * (2 * _LAGS + 1)
+        self.binaural = _normalised(nn.Conv2d(lags, 6 * width, 1, bias=False), 6 * width)
         self.integrate = nn.Sequential(
             _normalised(nn.Conv2d(2 * self.temporal.outputs, maps, (1, 3), padding=(0, 1), bias=False), maps),
             _normalised(nn.Conv2d(maps, maps, (1, 3), stride=(1, 2), padding=(0, 1), bias=False), maps),
@@ -68,7 +80,8 @@ class BatG(nn.Module):
         self.project = nn.Sequential(
             nn.Flatten(),
             nn.Dropout(0.2),
-            nn.Linear(maps * _RANGE_BINS // 2, 48 * width),
+            nn.Linear((maps + 6 * width) * _RANGE_BINS // 4, 48 * width, bias=False),
+            nn.BatchNorm1d(48 * width),
             nn.ReLU(),
             nn.Linear(48 * width, 8 * width * 4**3),
             nn.ReLU(),
@@ -80,5 +93,9 @@ class BatG(nn.Module):
     def forward(self, temporal: Tensor, spectral: Tensor) -> Tensor:
         """The logit of each voxel, shape (batch, x, y, z); in training, of the decoder's own coarse voxels."""
         code = self.integrate(torch.cat([self.temporal(temporal), self.spectral(spectral)], dim=1))
+        envelopes = temporal.mean(dim=2)[:, self.temporal.paired]
+        lags = self.binaural(_coincidences(envelopes[:, ::2], envelopes[:, 1::2]).flatten(1, 2).unsqueeze(2))
+        code = torch.cat([functional.adaptive_max_pool2d(maps, (1, _RANGE_BINS // 4)) for maps in (code, lags)], dim=1)
+        code = code.cummax(dim=-1).values  # a label is filled behind each object
         logits = self.classify(self.expand(self.project(code))).squeeze(1)
         return logits if self.training else functional.interpolate(logits[:, None], self.voxels, mode="trilinear")[:, 0]

@@ -1,7 +1,7 @@
 """Batches of labelled pings from a dataset."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pytorch_lightning as pl
@@ -46,6 +46,8 @@ class Pings(pl.LightningDataModule):
         super().__init__()
         self.dataset, self.seed = dataset, seed
         self.training = scenes_in(dataset, "train", name)
+        if len(self.training) < 2:
+            raise InputError(f"{name} has one scene in the split 'train'; make it with more scenes.")
         self.validation = scenes_in(dataset, "validation", name)[:_VALIDATION_SCENES]
         self._symmetries, self._label = list(symmetries(dataset)), lru_cache(_REMEMBERED_LABELS)(self._read_label)
 
@@ -77,5 +79,5 @@ class Pings(pl.LightningDataModule):
         return torch.utils.data.DataLoader(
             in_batches(self.validation),  # type: ignore[arg-type]
             batch_size=None,
-            collate_fn=lambda scenes: read_batch(self.dataset, scenes, 0),
+            collate_fn=partial(read_batch, self.dataset, ping=0),
         )

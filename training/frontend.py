@@ -22,7 +22,8 @@ class Spectrogram(nn.Module):
         super().__init__()
         rate = axes.attrs["sample_rate"]
         length = min(max(4, round(window * rate)), samples)
-        edges = np.linspace(*axes.attrs["band"], frequencies + 1)
+        low, high = axes.attrs["band"]
+        edges = np.linspace(low, high, frequencies + 1)
         phases = np.pi * np.outer(np.arange(length), edges[:-1] + edges[1:]) / rate
         basis = np.hamming(length)[:, None] * np.hstack([np.cos(phases), np.sin(phases)])
         taps = np.linspace(0, samples - length, frames).round().astype(int)[:, None] + np.arange(length)

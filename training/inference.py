@@ -31,7 +31,7 @@ def evaluate(run: PathLike, dataset: Result, *, split: str = "test") -> dict[str
         raise InputError(f"{name} does not fit the run: its region or voxels differ; make it with the run's recipe.")
     scenes = scenes_in(data, split, name)
     constant = torch.from_numpy(trained.record.constant.values).bool()[None]
-    by_scene = defaultdict(list)
+    by_scene = defaultdict[str, list[float]](list)
     with progress("Scoring", len(scenes)) as advance:
         for batch in in_batches(scenes):
             by_ping = []

@@ -49,7 +49,7 @@ def _options(
 @app.command()
 def demo(
     out: Out = Path("demo-output"),
-    scenes: Annotated[int, Option(help="Size of the dataset.")] = 2400,
+    scenes: Annotated[int, Option(help="Size of the dataset.")] = 1000,
     minutes: Annotated[float, Option(help="Training time.")] = 3.0,
     workers: Workers = None,
     seed: Seed = 0,

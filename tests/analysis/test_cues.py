@@ -32,7 +32,9 @@ def test_half_a_sphere_gives_a_width_but_no_index():
 
 def test_two_points_differ_by_their_path_and_their_gain(tmp_path):
     left = np.exp(1j * WAVENUMBERS * 0.007 * VECTORS[::8, 1])
-    cues = twin.cues(directivity_of([2 * left, left.conj()], FREQUENCIES, VECTORS[::8]), tmp_path / "cues.nc")
+    head = directivity_of([2 * left, left.conj()], FREQUENCIES, VECTORS[::8], left, np.ones(len(left)))
+    twin.save(head, tmp_path / "head.nc")
+    cues = twin.cues(tmp_path / "head.nc", tmp_path / "cues.nc")
     np.testing.assert_allclose(cues.time_difference, 0.014 * VECTORS[::8, 1] / SPEED, atol=1e-7)
     np.testing.assert_allclose(cues.level_difference, 6.02, atol=0.01)
     assert twin.plot(tmp_path / "cues.nc").axes

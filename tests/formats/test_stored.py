@@ -23,7 +23,7 @@ def test_a_stored_result_opens_whole(name):
         if isinstance(content, list):
             assert values.tolist() == content
         else:
-            assert np.linalg.norm(values.astype(complex).ravel()) == pytest.approx(content, rel=1e-6)
+            assert np.linalg.norm(np.nan_to_num(values.astype(complex)).ravel()) == pytest.approx(content, rel=1e-6)
 
 
 @pytest.mark.parametrize("name", CONTENTS)

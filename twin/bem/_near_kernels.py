@@ -162,7 +162,7 @@ def assemble_loads(
     values, pair, errors = np.empty((3, 3, _COLUMNS)), np.empty((3, 3, _COLUMNS)), np.empty((2, 3, 3))
     for i in np.flatnonzero(flux.sum(axis=1)):
         for j in partners[partner_starts[i] : partner_starts[i + 1]]:
-            _integrate_pair(geometry, kernel, i, j, values, errors, pair)
+            _integrate_pair(geometry, kernel, int(i), j, values, errors, pair)
             for b in range(3):
                 for source in range(flux.shape[1]):
                     for column in range(_BLOB):

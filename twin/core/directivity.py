@@ -58,7 +58,7 @@ def directions_of(result: xr.Dataset) -> np.ndarray:
 
 def sources_of(directivity: xr.Dataset) -> dict[str, np.ndarray]:
     """The gains (frequency, direction) of the ears by name, then of the `emitter`."""
-    ears = dict(zip(directivity.ear.values, directivity.ears.values, strict=True)) if "ears" in directivity else {}
+    ears = {str(ear.ear.item()): ear.values for ear in directivity.get("ears", ())}
     return ears | ({"emitter": directivity.emitter.values} if "emitter" in directivity else {})
 
 

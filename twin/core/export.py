@@ -1,5 +1,6 @@
 """Writing a result to a file, in the format that its name asks for."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import xarray as xr
@@ -12,7 +13,10 @@ from twin.core.results import PathLike, Result, write_netcdf
 from twin.core.sofa import is_sofa, open_directivity
 from twin.core.sofa_writing import write_sofa
 
-_OTHER_FORMATS = {"directivity": {".sofa": write_sofa}, "recording": {".wav": write_wav}}
+_OTHER_FORMATS: dict[str, dict[str, Callable[[xr.Dataset, Path], None]]] = {
+    "directivity": {".sofa": write_sofa},
+    "recording": {".wav": write_wav},
+}
 
 
 def check_export(kind: str, out: PathLike | None, force: bool) -> None:

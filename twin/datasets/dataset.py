@@ -16,7 +16,7 @@ from twin.datasets.store import BLOCK, create_store, scenes_written, write_block
 from twin.scenes import Source, load_recipe, load_sensor
 
 MOST_SCENES = 10_000_000
-_SECONDS_PER_SCENE = 0.12  # echo-4ch on one core
+_SECONDS_PER_SCENE = 0.2  # echo-4ch on one core
 _PROCESS_MEMORY = 400e6
 
 

@@ -31,7 +31,7 @@ _CAPTIONS = {
 def demo(
     out: results.PathLike,
     *,
-    scenes: int = 2400,
+    scenes: int = 1000,
     minutes: float = 3.0,
     workers: int = 1,
     seed: int = 0,
@@ -46,7 +46,7 @@ def demo(
     require_seed(seed)
     job = results.provenance("demo", {"scenes": scenes, "minutes": minutes}, seed)
     with whole_folder(Path(out), job, force) as folder:
-        seconds = 120 + 0.07 * scenes / max(workers, 1) + 60 * minutes
+        seconds = 150 + 0.22 * scenes / max(workers, 1) + 60 * minutes
         say(f"The demo takes about {duration(seconds)}. All of it is simulated.")
         head = _stage("1/5 Solving the bat's head", folder / "bat.nc", lambda to: hrtf("bat", to, freq=_BAND))
         bits = _stage("2/5 Localization information", folder / "info.nc", lambda to: info(head, to, seed=seed))
