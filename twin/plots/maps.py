@@ -63,7 +63,7 @@ def draw_map(axes: Axes, directions: np.ndarray, values: np.ndarray, colours: Sc
     gaps, nearest = tree.query(np.stack([1 - squared / 2, -across * stretch, up * stretch], axis=-1))
     reach = np.clip(1.5 * np.median(tree.query(directions, 2)[0][:, 1]), 0.03, 0.4)
     image = np.ma.masked_where((squared > _RIM**2) | (gaps > reach), values[nearest])
-    axes.imshow(image, colorizer=colours.colorizer, origin="lower", extent=(-_RIM, _RIM, -_RIM, _RIM))
+    axes.imshow(colours.to_rgba(image), origin="lower", extent=(-_RIM, _RIM, -_RIM, _RIM))
     along = np.linspace(-90, 90, 61)
     for fixed in range(-90, 91, 30):
         for x, y, z in (unit_vectors(*pair).T for pair in ((0 * along + fixed, along), (along, 0 * along + fixed))):
