@@ -28,7 +28,7 @@ def test_deformable_convolution_is_an_ordinary_one_moved_by_its_offsets():
 def test_every_microphone_reaches_the_output(microphones):
     torch.manual_seed(0)
     inputs = [torch.rand(2, microphones, *shape, requires_grad=True) for shape in ((8, 512), (16, 128))]
-    logits = BatG(microphones, voxels=20, width=2)(*inputs)
+    logits = BatG(microphones, voxels=20, width=2).eval()(*inputs)
     logits.square().sum().backward()
     assert logits.shape == (2, 20, 20, 20)
     assert all(each.grad.abs().sum((0, 2, 3)).min() > 0 for each in inputs)
