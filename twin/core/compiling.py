@@ -16,7 +16,7 @@ class _Notice(event.Listener):
     given = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("twin."):
+        if not self.given and str(started.data["dispatcher"].py_func.__module__).startswith("twin."):
             self.given = True
             say("Compiling kernels. This takes up to a minute, on first use only.")
 
