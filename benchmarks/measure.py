@@ -1,6 +1,6 @@
 """What the benchmarks share: timing a whole process, and printing a table."""
 
-import os
+import re
 import subprocess
 import sys
 import time
@@ -18,10 +18,14 @@ def run_twin(*arguments: object) -> Usage:
     """The wall time and the peak resident memory of one `twin` command, on Linux."""
     started = time.perf_counter()
     process = subprocess.Popen([Path(sys.executable).with_name("twin"), *map(str, arguments)], stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    kibibytes = 0
+    while process.poll() is None:  # the figure that wait4 gives would include this process's own peak
+        if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+            kibibytes = int(peak[1])
+        time.sleep(0.05)
+    if process.returncode:
         sys.exit(f"twin {arguments[0]} failed.")
-    return Usage(time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9)
+    return Usage(time.perf_counter() - started, kibibytes * 1024 / 1e9)
 
 
 def print_header(*titles: str) -> None:

@@ -24,7 +24,7 @@ from twin.meshes.sizing import shortest_wavelength
 from twin.meshes.topology import mean_edge
 
 FREQUENCIES = (75e3, 150e3)
-FACES = (12_000, 60_000, 120_000)
+FACES = (12_800, 64_000)
 
 
 def solve(head: Head, mesh: trimesh.Trimesh, frequency: float, folder: Path) -> tuple[xr.Dataset, str]:

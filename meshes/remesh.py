@@ -44,7 +44,7 @@ def remesh(mesh: trimesh.Trimesh, edge: float, report: Report, *, rebuild: bool 
     elif not is_manifold(np.asarray(mesh.faces)):
         report("found places where more than one sheet meets")
     elif not rebuild:
-        if is_sound(even := _evened(mesh, edge)):
+        if is_sound(even := _untangled(_evened(mesh, edge))):
             return _fitted(even, mesh, edge / 8)
         report("found faces that cut through others, or parts too thin to remesh")
     voxel = max(edge / _VOXELS_PER_EDGE, (np.prod(mesh.extents) / _MOST_VOXELS) ** (1 / 3))

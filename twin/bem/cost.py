@@ -35,7 +35,7 @@ def sweep_cost(
     step = np.ptp(wavenumbers) / max(count - 1, 1) * extents.max() / 2
     warm = np.interp(step, [_SMALL_STEP, _LARGE_STEP], [_WARM_PRODUCTS, _COLD_PRODUCTS])
     products = warm * count + (_COLD_PRODUCTS - warm) * min(count, 3 * band_count(count))
-    product = math.ceil(sources / LANES) * (8e-7 * faces + 1.4e-9 * nodes * sum(shape))
+    product = math.ceil(sources / LANES) * (1.1e-6 * faces + 1.9e-9 * nodes * sum(shape))
     return Cost(
-        3 + (faces * (2.5e-4 + 1.2e-5 * count) + products * product) / CORES**0.9, 5e8 + 1e4 * faces + 100 * nodes
+        4 + (faces * (3.2e-4 + 1.6e-5 * count) + products * product) / CORES**0.9, 5e8 + 1e4 * faces + 100 * nodes
     )
