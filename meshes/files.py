@@ -6,16 +6,16 @@ import numpy as np
 import trimesh
 
 from twin.core.errors import InputError
+from twin.core.model import MESH_SUFFIXES
 
 LARGEST_FILE = 2**30  # bytes
 MOST_FACES = 10_000_000
-FORMATS = (".stl", ".ply", ".obj", ".off")
 
 
 def read_mesh(path: Path) -> trimesh.Trimesh:
     """The triangles of a file as they stand in it, in its own units."""
-    if path.suffix.lower() not in FORMATS:
-        raise InputError(f"{path}: a mesh file ends in {', '.join(FORMATS)}; export it as one of those.")
+    if path.suffix.lower() not in MESH_SUFFIXES:
+        raise InputError(f"{path}: a mesh file ends in {', '.join(MESH_SUFFIXES)}; export it as one of those.")
     if path.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is larger than the limit of {LARGEST_FILE >> 30} GB; decimate it.")
     try:

@@ -10,7 +10,9 @@ import trimesh
 from twin.core.errors import InputError, require_range
 from twin.core.head import Head, Patch
 from twin.core.model import METRES_PER_UNIT
+from twin.core.progress import say
 from twin.meshes.bat import bat_mesh, bat_patches
+from twin.meshes.doubts import doubts
 from twin.meshes.edits import edited, turned
 from twin.meshes.files import read_mesh
 from twin.meshes.patches import face_shares, require_near
@@ -44,6 +46,8 @@ def prepare_head(head: Head, wavelength: float = np.inf, edge: float | None = No
         mesh, patches = apply_edits(head, *read_head(head, repairs.append), repairs.append)
         for name, patch in patches.items():
             require_near(patch, name, mesh, head.units)  # now, since remeshing can take a while
+        for doubt in doubts(head, mesh, patches, wavelength):
+            say(f"Check the head: {doubt}.")
         if target := new_edge(mesh, head, wavelength / metres, edge and edge / metres):
             before, mesh = len(mesh.faces), remesh(mesh, target, repairs.append, rebuild=head.rebuild)
             millimetres = 1e3 * metres * mean_edge(mesh)

@@ -7,6 +7,8 @@ import numpy as np
 import trimesh
 
 from twin.core.errors import InputError
+from twin.core.progress import counted
+from twin.meshes.caps import cap
 from twin.meshes.topology import boundary_loops, new_mesh, proper_faces, weld, wound_alike
 
 Report = Callable[[str], None]
@@ -56,7 +58,7 @@ def _is_crumb(mesh: trimesh.Trimesh, parts: np.ndarray, report: Report) -> np.nd
         touching = np.isin(mesh.faces[small], mesh.faces[~small]).sum(axis=1) >= 2
         crumb &= ((shares == 0) | (shares == 1)) & ~np.bincount(parts[small], touching, len(areas)).astype(bool)
         if crumb.any():
-            report(f"removed {crumb.sum():,} loose crumbs")
+            report(f"removed {counted(crumb.sum(), 'loose crumb')}")
     return crumb
 
 
@@ -67,35 +69,22 @@ def _capped(mesh: trimesh.Trimesh, parts: np.ndarray, report: Report) -> tuple[t
     count, areas = len(mesh.vertices), np.bincount(parts, mesh.area_faces)
     opening, widths = np.zeros_like(areas), []
     for loop in boundary_loops(faces[0]):
-        cap = _cap(vertices[0][loop])
-        added = len(cap.vertices) - len(loop)
-        vertices.append(cap.vertices[len(loop) :])
-        faces.append(np.append(loop, count + np.arange(added))[cap.faces])
-        labels.append(np.full(len(cap.faces), part_of_vertex[loop[0]]))
+        lid = cap(vertices[0][loop])
+        added = len(lid.vertices) - len(loop)
+        vertices.append(lid.vertices[len(loop) :])
+        faces.append(np.append(loop, count + np.arange(added))[lid.faces])
+        labels.append(np.full(len(lid.faces), part_of_vertex[loop[0]]))
         count += added
-        opening[part_of_vertex[loop[0]]] += cap.area
-        widths.append(cap.extents.max() / mesh.extents.max())
+        opening[part_of_vertex[loop[0]]] += lid.area
+        widths.append(lid.extents.max() / mesh.extents.max())
     if (share := opening[areas.argmax()] / areas.max()) > _LARGEST_OPENING:
         raise InputError(
             f"it cannot be closed, since its openings come to {share:.0%} of its area. "
             "It is a sheet or a fragment; give it a thickness, or scan the rest."
         )
     if widths:
-        report(f"closed {len(widths):,} holes, the widest {max(widths):.0%} of the head's size")
+        report(f"closed {counted(len(widths), 'hole')}, the widest {max(widths):.0%} of the head's size")
     return trimesh.Trimesh(np.vstack(vertices), np.vstack(faces), process=False), np.concatenate(labels)
-
-
-def _cap(rim: np.ndarray) -> trimesh.Trimesh:
-    """Faces of about the rim's edge length across a hole. The rim's vertices come first, in their order."""
-    count = len(rim)
-    if count == 3:
-        return trimesh.Trimesh(rim, [[0, 1, 2]], process=False)
-    vertices = np.vstack([rim, rim.mean(axis=0)])
-    faces = np.column_stack([np.arange(count), np.roll(np.arange(count), -1), np.full(count, count)])
-    if count > 12:
-        edge = np.linalg.norm(rim - np.roll(rim, 1, axis=0), axis=1).mean()
-        vertices, faces = gpytoolbox.remesh_botsch(vertices, faces, 8, edge, feature=np.arange(count))
-    return trimesh.Trimesh(vertices, faces, process=False)
 
 
 def _volumes(mesh: trimesh.Trimesh, parts: np.ndarray) -> np.ndarray:
@@ -112,7 +101,7 @@ def _without_inner_shells(mesh: trimesh.Trimesh, parts: np.ndarray, report: Repo
         if (others := kept & ~own).any() and _inside(probes, mesh, others).all():
             kept, shells = others, shells + 1
     if shells:
-        report(f"removed {shells} inner shells")
+        report(f"removed {counted(shells, 'inner shell')}")
     return new_mesh(mesh.vertices, mesh.faces[kept])
 
 

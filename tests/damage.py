@@ -57,7 +57,7 @@ REPAIRS = {
     mixed_winding: ["faces outward"],
     unwelded: ["duplicate vertices"],
     degenerate: ["degenerate or repeated"],
-    holed: ["holes"],
+    holed: ["hole"],
     with_crumbs_and_a_shell: ["3 loose crumbs", "1 inner shell"],
 }
 """The words by which the repair of each damage is listed."""

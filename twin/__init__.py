@@ -9,7 +9,7 @@ from typing import Any
 _HOMES = {
     "InputError": "core.errors",
     "Medium": "core.medium",
-    "open": "core.results",
+    "open": "core.export",
     "save": "core.export",
     "export": "core.export",
     "load_head": "scenes",

@@ -4,7 +4,7 @@ from scipy import special
 
 import twin
 from samples import SPEED, directivity_of
-from twin.core.geometry import equal_area_directions
+from twin.core.geometry import equal_area_directions, unit_vectors
 
 VECTORS = equal_area_directions(4704)
 FREQUENCIES = np.arange(40e3, 101e3, 1e3)
@@ -46,3 +46,15 @@ def test_a_reflection_makes_a_notch_where_it_is_half_a_period_late():
     found = twin.cues(directivity_of([ear], FREQUENCIES, VECTORS[::8])).notch_frequency.values[0]
     np.testing.assert_allclose(found[:, 0], notch, atol=501)
     assert np.isnan(found[:, 1:]).all()
+
+
+def test_a_horizontal_cut_gives_the_horizontal_width():
+    ring = unit_vectors(np.arange(-179.99, 180, 2), np.zeros(180))
+    widths = twin.cues(directivity_of([piston(6, ring)], [5e4], ring)).beam_width.values.ravel()
+    assert widths[0] == pytest.approx(2 * np.degrees(np.arcsin(1.6163 / 6)), rel=0.02) and np.isnan(widths[1])
+
+
+def test_a_time_difference_that_the_frequencies_cannot_resolve_is_left_out(data):
+    head = twin.open(data / "sofa" / "MIT_KEMAR_normal_pinna.sofa").isel(direction=[260, 278])
+    assert 6e-4 < twin.cues(head).time_difference[1] < 9e-4
+    assert "time_difference" not in twin.cues(head.isel(frequency=slice(0, None, 12)))

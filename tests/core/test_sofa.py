@@ -63,3 +63,12 @@ def test_impulse_responses_of_uneven_frequencies_are_refused(tmp_path):
     with pytest.raises(twin.InputError, match="multiples of one step"):
         twin.export(delayed_head(np.geomspace(5e4, 1e5, 20)), tmp_path / "head.sofa", convention="hrir")
     assert not list(tmp_path.iterdir())
+
+
+def test_distance_ears_and_credits_survive_a_conversion(data, tmp_path):
+    source = data / "sofa" / "MIT_KEMAR_normal_pinna.sofa"
+    twin.export(source, tmp_path / "again.sofa")
+    before, after = (sofar.read_sofa(str(path), verify=False) for path in (source, tmp_path / "again.sofa"))
+    np.testing.assert_allclose(after.SourcePosition, before.SourcePosition)
+    np.testing.assert_allclose(after.ReceiverPosition.ravel(), before.ReceiverPosition.ravel())
+    assert after.GLOBAL_DatabaseName == before.GLOBAL_DatabaseName == "MIT"

@@ -8,6 +8,7 @@ import twin
 from samples import head_of
 from twin.core.head import Bat
 from twin.meshes.bat import bat_mesh
+from twin.meshes.caps import cap
 from twin.meshes.head import prepare_head
 
 ROD = trimesh.creation.capsule(0.02, 0.003, [24, 24]).subdivide_to_size(0.002)
@@ -48,3 +49,26 @@ def test_an_edit_that_marks_nothing_is_refused(tmp_path):
     edit = {"points": [[1, 0, 0]], "radius": 0.001, "remove": True}
     with pytest.raises(twin.InputError, match=r"edit\[1\] marks none"):
         twin.inspect(head_of(ROD, tmp_path, edit=[edit]))
+
+
+def test_a_cut_through_a_curved_wall_is_closed_along_the_wall():
+    turn = np.linspace(0, 1.5 * np.pi, 60)
+    arc = np.column_stack([np.cos(turn), np.sin(turn), 0.2 * np.sin(3 * turn)])
+    lid = cap(np.vstack([arc, arc[::-1] * [0.9, 0.9, 1]]))
+    assert np.hypot(*lid.triangles_center[:, :2].T).min() > 0.85
+    assert lid.edges_unique_length.max() < 0.2
+
+
+@pytest.mark.parametrize(
+    ("change", "doubt"),
+    [
+        ({"up": "-z"}, "not on the left"),
+        ({"origin": [0.1, 0, 0]}, "outside"),
+        ({"emitter": TIP | {"radius": 1}}, "100%"),
+    ],
+)
+def test_likely_slips_are_named(change, doubt, tmp_path):
+    ears = {name: {"points": [[0, y, 0]], "radius": 0.002} for name, y in (("left", 0.003), ("right", -0.003))}
+    assert twin.inspect(head_of(ROD, tmp_path, ears=ears))["doubts"] == []
+    (found,) = twin.inspect(head_of(ROD, tmp_path, ears=ears, **change))["doubts"]
+    assert doubt in found

@@ -17,10 +17,21 @@ def beam_widths(amplitudes: np.ndarray, directions: np.ndarray, triangulation: T
     peak = directions[amplitudes.argmax()]
     sideways = unit_vectors(angles(peak)[0] + 90, 0)
     tangents = np.array([sideways, -sideways, np.cross(peak, sideways), np.cross(sideways, peak)])
-    arcs = np.cos(_OFFSETS)[:, None] * peak + np.sin(_OFFSETS)[:, None] * tangents[:, None]
-    corners, weights = triangulation.locate(arcs.reshape(-1, 3))
-    excess = np.vecdot(weights, amplitudes[corners]).reshape(4, -1) - amplitudes.max() / np.sqrt(2)
-    return np.degrees([_first_crossing(arc) for arc in excess]).reshape(2, 2).sum(axis=1)
+    if len(triangulation.triangles):
+        arcs = np.cos(_OFFSETS)[:, None] * peak + np.sin(_OFFSETS)[:, None] * tangents[:, None]
+        corners, weights = triangulation.locate(arcs.reshape(-1, 3))
+        along = np.vecdot(weights, amplitudes[corners]).reshape(4, -1)
+    else:
+        along = np.array([_along_cut(amplitudes, directions, peak, tangent) for tangent in tangents])
+    return np.degrees([_first_crossing(arc) for arc in along - amplitudes.max() / np.sqrt(2)]).reshape(2, 2).sum(axis=1)
+
+
+def _along_cut(amplitudes: np.ndarray, directions: np.ndarray, peak: np.ndarray, tangent: np.ndarray) -> np.ndarray:
+    """For directions that all lie in one plane."""
+    on_arc = (np.abs(directions @ np.cross(peak, tangent)) < 1e-6) & (directions @ tangent > 1e-6)
+    on_arc[amplitudes.argmax()] = True
+    offsets = np.arccos((directions[on_arc] @ peak).clip(-1, 1))
+    return np.interp(_OFFSETS, np.sort(offsets), amplitudes[on_arc][offsets.argsort()], right=np.nan)
 
 
 def _first_crossing(excess: np.ndarray) -> float:

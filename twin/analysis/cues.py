@@ -8,10 +8,12 @@ from twin.analysis.spectra import notches, time_differences
 from twin.core.coverage import Triangulation, solid_angles
 from twin.core.directivity import decibels, directions_of, require_finite, sources_of
 from twin.core.export import check_export, save
+from twin.core.progress import say
 from twin.core.results import PathLike, Result, inputs_of, name_of, origin_of, provenance, variable
 from twin.core.sofa import open_directivity
 
 _LEAST_FREQUENCIES = 3  # for a delay or a notch
+_DETOUR = 3.0  # the longest way from ear to ear, through the pinnae, over the straight one
 
 
 def cues(directivity: Result, out: PathLike | None = None, *, force: bool = False) -> xr.Dataset:
@@ -62,11 +64,22 @@ def _between_ears(head: xr.Dataset) -> dict[str, xr.Variable]:
     pair = sorted(head.ear.values, key=lambda name: {"left": 0, "right": 1}.get(name.lower(), 2))[:2]
     first, second = head.ears.sel(ear=pair).values
     found = {"level_difference": variable(("frequency", "direction"), decibels(first) - decibels(second), "dB")}
-    if head.sizes["frequency"] >= _LEAST_FREQUENCIES:
+    if head.sizes["frequency"] >= _LEAST_FREQUENCIES and _resolves_delays(head, pair):
         found["time_difference"] = variable("direction", time_differences(first, second, head.frequency.values), "s")
     for each in found.values():
         each.attrs["ears"] = " minus ".join(pair)
     return found
+
+
+def _resolves_delays(head: xr.Dataset, pair: list[str]) -> bool:
+    """A longer delay than half the inverse of the frequency step would come out with the wrong sign."""
+    if "position" not in head:
+        return True
+    gap = np.linalg.norm(np.subtract(*head.position.sel(source=pair).values))
+    longest = _DETOUR * gap / head.attrs["sound_speed"]
+    if not (resolves := 2 * longest * np.median(np.diff(head.frequency)) <= 1):
+        say(f"Time differences are left out: they need frequencies at most {0.5 / longest:.0f} Hz apart.")
+    return bool(resolves)
 
 
 def _notches(head: xr.Dataset) -> dict[str, xr.Variable]:

@@ -13,6 +13,7 @@ from twin.core.model import read_text
 
 DEFAULT_DIRECTIONS, MOST_DIRECTIONS = 4704, 200_000
 _LIMITS = {"azimuth": 360.0, "elevation": 90.0}
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's error, such as #DIV/0!
 
 
 def parse_directions(directions: str | Path | ArrayLike | None) -> np.ndarray:
@@ -34,7 +35,7 @@ def read_directions(path: Path) -> np.ndarray:
     directions = []
     for number, line in enumerate(lines[start:], start + 1):
         cells = _cells(line, separator)
-        if not any(cells) or line.lstrip().startswith("#"):
+        if not any(cells) or _COMMENT.match(line):
             continue
         where = f"{path}, line {number}"
         if any(cells[len(header) :]):

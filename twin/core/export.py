@@ -39,7 +39,7 @@ def save(result: xr.Dataset, out: PathLike | None, *, force: bool = False) -> xr
     return result
 
 
-def open_any(source: Result) -> xr.Dataset:
+def open(source: Result) -> xr.Dataset:
     """Any result, its file, or a SOFA file."""
     if isinstance(source, xr.Dataset):
         return source
@@ -51,7 +51,7 @@ def export(source: Result, out: PathLike, *, convention: str | None = None, forc
 
     `convention` chooses what a SOFA file holds: `hrtf` (the default), `hrir` or `emitter`.
     """
-    result = open_any(source)
+    result = open(source)
     if (kind := result.attrs["kind"]) not in _OTHER_FORMATS:
         raise InputError(f"{results.name_of(source)} is of the kind '{kind}'; directivities and recordings convert.")
     if convention is None:

@@ -18,6 +18,7 @@ from pydantic import (
 from twin.core.errors import InputError, suggest
 
 TEXT_LIMIT = 16 * 2**20  # bytes
+MESH_SUFFIXES = (".stl", ".ply", ".obj", ".off")
 METRES_PER_UNIT = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "in": 0.0254}
 
 
@@ -71,10 +72,16 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() in MESH_SUFFIXES:
+        raise InputError(
+            f"{path} is a mesh, and a TOML file that names it is needed; "
+            f"for a head, `twin inspect {path.name} --units mm -o mark.html` makes one."
+        )
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text := read_text(path))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        remedy = " Write a path with / or in 'single quotes'." if "\\" in text else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{remedy}") from None
 
 
 def validate(model: type[M], table: dict[str, Any], source: str, folder: Path = Path()) -> M:
@@ -88,6 +95,10 @@ def validate(model: type[M], table: dict[str, Any], source: str, folder: Path = 
             problem = "this is required; add it"
         elif fault["type"] == "value_error":
             problem = fault["msg"].removeprefix("Value error, ")
+        elif fault["type"] == "tuple_type":
+            problem = f"give a list, as in [x, y, z]; `points` is a list of those (found {fault['input']!r:.60})"
+        elif fault["type"] == "model_type":
+            problem = f"give a table, as in {{ key = value }}, or leave it out (found {fault['input']!r:.60})"
         elif isinstance(fault["input"], dict):
             problem = fault["msg"]
         else:

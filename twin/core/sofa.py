@@ -9,9 +9,18 @@ from twin.core.coverage import solid_angles
 from twin.core.directivity import make_directivity
 from twin.core.errors import InputError
 from twin.core.geometry import angles, unit_vectors
-from twin.core.results import Result, open_as
+from twin.core.medium import Medium
+from twin.core.results import Result, open_as, variable
 
 CONVENTIONS = {"hrtf": "SimpleFreeFieldHRTF", "hrir": "SimpleFreeFieldHRIR", "emitter": "FreeFieldDirectivityTF"}
+CREDITS = {
+    "DatabaseName": "database",
+    "ListenerShortName": "listener",
+    "Organization": "organization",
+    "AuthorContact": "contact",
+    "License": "licence",
+}
+FAR = 1e3  # m, which stands for the far field
 
 
 def is_sofa(path: str | Path) -> bool:
@@ -33,6 +42,7 @@ def open_directivity(source: Result, frequencies: np.ndarray | None = None) -> x
         found = _emitter(sofa, path) if convention == CONVENTIONS["emitter"] else _ears(sofa, path, frequencies)
     except KeyError as missing:
         raise InputError(f"{path} lacks a variable that {convention} requires: {missing.args[0]:.60}") from None
+    found.attrs |= {ours: sofa.attrs[theirs] for theirs, ours in CREDITS.items() if sofa.attrs.get(theirs)}
     return found.assign_attrs({"origin": sofa.attrs["DataOrigin"]} if "DataOrigin" in sofa.attrs else {})
 
 
@@ -46,15 +56,24 @@ def _ears(sofa: xr.Dataset, path: Path, frequencies: np.ndarray | None) -> xr.Da
     if len(names) != len(ears):
         names = [str(number + 1) for number in range(len(ears))]
     emits = "EmissionPower" in sofa
-    return make_directivity(
+    directions, distance = _directions(sofa.variables["SourcePosition"], len(spectra), path)
+    found = make_directivity(
         frequencies,
-        _directions(sofa.variables["SourcePosition"], len(spectra), path),
+        directions,
         ear_names=names,
         ears=ears,
         emitter=_complex(sofa, "Emission").T if emits else None,
         emitter_power=sofa["EmissionPower"].values if emits else None,
         inputs={"sofa": path.name},
     )
+    places = sofa.variables["ReceiverPosition"]
+    if places.size == 3 * len(names) and places.values.any() and places.attrs.get("Type", "").lower() == "cartesian":
+        found.coords["source"] = variable("source", np.array(names + ["emitter"] * emits, object))
+        found["position"] = variable(
+            ("source", "xyz"), np.pad(places.values.reshape(-1, 3), [(0, int(emits)), (0, 0)]), "m"
+        )
+        found.attrs["sound_speed"] = Medium().speed
+    return found.assign_attrs(distance=distance)
 
 
 def _transformed(sofa: xr.Dataset, path: Path, frequencies: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -79,22 +98,27 @@ def _emitter(sofa: xr.Dataset, path: Path) -> xr.Dataset:
     for aspect in ("Position", "View", "Up"):
         if not np.allclose(sofa.variables[f"Source{aspect}"].values, sofa.variables[f"Listener{aspect}"].values):
             raise InputError(f"{path}: Source{aspect} differs from Listener{aspect}; centre and align the source.")
-    emitter, directions = spectra[0].T, _directions(sofa.variables["ReceiverPosition"], spectra.shape[1], path)
+    emitter = spectra[0].T
+    directions, distance = _directions(sofa.variables["ReceiverPosition"], spectra.shape[1], path)
     if "EmissionPower" in sofa:
         power = sofa["EmissionPower"].values
     else:
         power = np.abs(emitter) ** 2 @ solid_angles(unit_vectors(*directions.T)) / (4 * np.pi)
     frequencies = sofa.variables["N"].values
-    return make_directivity(frequencies, directions, emitter=emitter, emitter_power=power, inputs={"sofa": path.name})
+    found = make_directivity(frequencies, directions, emitter=emitter, emitter_power=power, inputs={"sofa": path.name})
+    return found.assign_attrs(distance=distance)
 
 
 def _complex(sofa: xr.Dataset, prefix: str) -> np.ndarray:
     return sofa.variables[f"{prefix}Real"].values + 1j * sofa.variables[f"{prefix}Imag"].values
 
 
-def _directions(positions: xr.Variable, count: int, path: Path) -> np.ndarray:
-    """Azimuth and elevation, shape (count, 2)."""
+def _directions(positions: xr.Variable, count: int, path: Path) -> tuple[np.ndarray, float]:
+    """Azimuth and elevation, shape (count, 2), and the median distance."""
     if positions.size != 3 * count:
         raise InputError(f"{path} has {count} responses, but not a position for each.")
     rows = positions.values.reshape(count, 3)
-    return np.column_stack(angles(rows)) if positions.attrs.get("Type", "").lower() == "cartesian" else rows[:, :2]
+    if positions.attrs.get("Type", "").lower() == "cartesian":
+        rows = np.column_stack([*angles(rows), np.linalg.norm(rows, axis=1)])
+    distance = float(np.median(rows[:, 2]))
+    return rows[:, :2], distance if 0 < distance < FAR else np.inf

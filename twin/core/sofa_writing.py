@@ -8,9 +8,7 @@ import xarray as xr
 
 from twin.core.errors import InputError, require_choice
 from twin.core.impulse import impulse_responses
-from twin.core.sofa import CONVENTIONS
-
-_FAR = 1e3  # m, for the far field
+from twin.core.sofa import CONVENTIONS, CREDITS, FAR
 
 
 def write_sofa(directivity: xr.Dataset, path: Path, convention: str | None = None) -> None:
@@ -24,6 +22,9 @@ def write_sofa(directivity: xr.Dataset, path: Path, convention: str | None = Non
     sofa = sofar.Sofa(CONVENTIONS[convention], mandatory=True)
     {"hrtf": _fill_spectra, "hrir": _fill_responses, "emitter": _fill_emitter}[convention](sofa, directivity)
     sofa.GLOBAL_Title = f"echotwin {directivity.attrs['twin_version']}: {part}"
+    for theirs, ours in CREDITS.items():
+        if ours in directivity.attrs and hasattr(sofa, f"GLOBAL_{theirs}"):
+            setattr(sofa, f"GLOBAL_{theirs}", directivity.attrs[ours])
     if "origin" in directivity.attrs:
         sofa.add_attribute("GLOBAL_DataOrigin", directivity.attrs["origin"])
     sofar.write_sofa(str(path), sofa)
@@ -66,5 +67,5 @@ def _fill_emitter(sofa: Any, directivity: xr.Dataset) -> None:
 
 
 def _positions(directivity: xr.Dataset) -> np.ndarray:
-    distance = np.full(directivity.sizes["direction"], min(directivity.attrs.get("distance", np.inf), _FAR))
+    distance = np.full(directivity.sizes["direction"], min(directivity.attrs.get("distance", np.inf), FAR))
     return np.column_stack([directivity.azimuth % 360, directivity.elevation, distance])

@@ -15,8 +15,8 @@ _MIDLINE = 0.05  # the sine of the angle from the median plane, within which not
 
 
 def plot_cues(cues: xr.Dataset) -> Figure:
-    panels = [_draw_widths, _draw_indices]
-    panels += [draw for name, draw in _OPTIONAL_PANELS.items() if name in cues]
+    panels = [draw for name, draw in _PANELS.items() if name in cues and np.isfinite(cues[name]).any()]
+    panels = panels or [_draw_widths]
     figure = new_figure(cues, "Cues", 3.5 * len(panels), 3.6)
     for draw, axes in zip(panels, figure.subplots(1, len(panels)), strict=True):
         draw(axes, cues)
@@ -27,16 +27,20 @@ def _draw_widths(axes: Axes, cues: xr.Dataset) -> None:
     for number, widths in enumerate(cues.beam_width.values):
         for width, style in zip(widths.T, ("-", ":"), strict=True):
             axes.plot(cues.frequency / 1e3, width, f"C{number % 10}.{style}", markersize=3)
+    _name_sources(axes, axes.get_lines()[::2], cues)
     axes.set(xlabel="kHz", ylabel="degrees", ylim=0)
     axes.set_title("half-power width (dotted: vertical)", fontsize="medium")
 
 
 def _draw_indices(axes: Axes, cues: xr.Dataset) -> None:
-    lines = axes.plot(cues.frequency / 1e3, cues.directivity_index.values.T, ".-", markersize=3)
-    for text in axes.legend(lines, cues.source.values.tolist(), frameon=False).get_texts():
-        text.set_parse_math(False)
+    _name_sources(axes, axes.plot(cues.frequency / 1e3, cues.directivity_index.values.T, ".-", markersize=3), cues)
     axes.set(xlabel="kHz", ylabel="dB")
     axes.set_title("directivity index", fontsize="medium")
+
+
+def _name_sources(axes: Axes, lines: list, cues: xr.Dataset) -> None:
+    for text in axes.legend(lines, cues.source.values.tolist(), frameon=False).get_texts():
+        text.set_parse_math(False)
 
 
 def _draw_levels(axes: Axes, cues: xr.Dataset) -> None:
@@ -63,4 +67,10 @@ def _draw_notches(axes: Axes, cues: xr.Dataset) -> None:
     axes.set_title("notches along the midline", fontsize="medium")
 
 
-_OPTIONAL_PANELS = {"level_difference": _draw_levels, "time_difference": _draw_delays, "notch_frequency": _draw_notches}
+_PANELS = {
+    "beam_width": _draw_widths,
+    "directivity_index": _draw_indices,
+    "level_difference": _draw_levels,
+    "time_difference": _draw_delays,
+    "notch_frequency": _draw_notches,
+}

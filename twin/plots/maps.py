@@ -24,7 +24,8 @@ def plot_directivity(directivity: xr.Dataset) -> Figure:
     grid, directions = figure.subplots(len(sources), len(chosen), squeeze=False), directions_of(directivity)
     for row, (name, gain) in zip(grid, sources.items(), strict=True):
         levels = decibels(gain[chosen])
-        colours = ScalarMappable(Normalize(levels.max() - 35, levels.max()), "viridis")
+        top = levels.max() if name == "emitter" else decibels(directivity.ears.values[:, chosen]).max()
+        colours = ScalarMappable(Normalize(top - 35, top), "viridis")
         for axes, level, frequency in zip(row, levels, directivity.frequency.values[chosen], strict=True):
             draw_map(axes, directions, level, colours)
             axes.set_title(f"{name}, {frequency / 1e3:.4g} kHz", fontsize="medium", parse_math=False)

@@ -4,9 +4,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from twin.core import results
+from twin.core import export, results
 from twin.core.errors import InputError
-from twin.core.export import open_any
 from twin.core.output import check_output, whole_file
 from twin.plots.cues import plot_cues
 from twin.plots.maps import plot_directivity, plot_information
@@ -27,7 +26,7 @@ _PLOTS = {
 
 def plot(result: results.Result, out: results.PathLike | None = None, *, force: bool = False) -> Figure:
     """Draw a result, its file or a SOFA file; `out` is a `.png`, `.svg` or `.pdf` file to write."""
-    result = open_any(result)
+    result = export.open(result)
     figure = _PLOTS[result.attrs["kind"]](result)
     if out is not None:
         save_figure(figure, Path(out), force=force)

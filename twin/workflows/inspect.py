@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from twin.bem.cost import sweep_cost
 from twin.core.errors import InputError
 from twin.core.head import Head, Patch
-from twin.core.model import METRES_PER_UNIT, validate
+from twin.core.model import MESH_SUFFIXES, METRES_PER_UNIT, validate
 from twin.core.output import check_output
 from twin.core.ranges import parse_frequencies
 from twin.core.results import PathLike
 from twin.meshes.display import for_display
-from twin.meshes.files import FORMATS
+from twin.meshes.doubts import doubts
 from twin.meshes.head import Patches, apply_edits, in_project_frame, naming_the_mesh, read_head
 from twin.meshes.intersections import crossing_faces
 from twin.meshes.patches import face_shares, gaps_to_surface
@@ -57,6 +57,8 @@ def inspect(
         mesh, patches = apply_edits(head, unedited, unedited_patches, repairs.append)
         figures = _quality(head, mesh) | {"repairs": repairs} | _cost(head, mesh, len(patches), frequencies)
     figures["patches"] = {name: _placement(head, mesh, patch) for name, patch in patches.items()}
+    wavelength = np.inf if frequencies is None else head.medium.speed / frequencies[-1]
+    figures["doubts"] = list(doubts(head, mesh, patches, wavelength)) if patches else []
     if out is not None and Path(out).suffix.lower() == ".html":
         write_picker(head, for_display(unedited), unedited_patches, Path(out))
     elif out is not None:
@@ -65,9 +67,9 @@ def inspect(
 
 
 def _as_head(source: Source | Head, units: str | None) -> Head:
-    if not (isinstance(source, str | Path) and Path(source).suffix.lower() in FORMATS):
+    if not (isinstance(source, str | Path) and Path(source).suffix.lower() in MESH_SUFFIXES):
         if units is not None:
-            raise InputError(f"--units is for a bare mesh ({', '.join(FORMATS)}); a head file has its own.")
+            raise InputError(f"--units is for a bare mesh ({', '.join(MESH_SUFFIXES)}); a head file has its own.")
         return load_head(source)
     if units is None:
         raise InputError(f"{source}: a mesh file has no unit; give --units, one of {', '.join(METRES_PER_UNIT)}.")
