@@ -22,7 +22,8 @@ def cap(rim: np.ndarray) -> trimesh.Trimesh:
         return trimesh.Trimesh(np.vstack([rim, rim.mean(axis=0)]), faces, process=False)
     edge = float(np.linalg.norm(rim - np.roll(rim, 1, axis=0), axis=1).mean())
     vertices, faces = _refined(rim, _spanned(rim), edge)
-    return trimesh.Trimesh(*gpytoolbox.remesh_botsch(vertices, faces, 8, edge, feature=np.arange(count)), process=False)
+    vertices, faces = gpytoolbox.remesh_botsch(vertices, faces, 8, edge, feature=np.arange(count))
+    return trimesh.Trimesh(vertices, faces, process=False)
 
 
 def _spanned(rim: np.ndarray) -> np.ndarray:

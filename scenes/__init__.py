@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from twin.core.errors import InputError
+from twin.core.errors import InputError, suggest
 from twin.core.head import Head
 from twin.core.model import M, read_toml, validate
 from twin.core.recipe import Recipe
@@ -17,12 +17,13 @@ Source = str | Path | Mapping[str, Any]
 _DEEPEST_BASE = 16
 
 
-def load_head(source: Source | Head) -> Head:
-    return _load(Head, source, Path())
+def load_head(source: Source | Head, folder: Path = Path(), within: str = "") -> Head:
+    """Paths in a table are relative to `folder`, and messages name it as `within`."""
+    return _load(Head, source, folder, within)
 
 
-def load_sensor(source: Source | Sensor) -> Sensor:
-    return _load(Sensor, source, Path())
+def load_sensor(source: Source | Sensor, folder: Path = Path(), within: str = "") -> Sensor:
+    return _load(Sensor, source, folder, within)
 
 
 def load_scene(source: Source | Scene) -> Scene:
@@ -31,6 +32,10 @@ def load_scene(source: Source | Scene) -> Scene:
 
 def load_recipe(source: Source | Recipe) -> Recipe:
     return _load(Recipe, source, Path())
+
+
+def built_in(kind: str) -> dict[str, Path]:
+    return {path.stem: path for path in sorted((Path(__file__).parent / f"{kind}s").glob("*.toml"))}
 
 
 def _load(model: type[M], source: Any, folder: Path, within: str = "", depth: int = 0) -> M:
@@ -47,30 +52,38 @@ def _load(model: type[M], source: Any, folder: Path, within: str = "", depth: in
         if depth > _DEEPEST_BASE:
             raise InputError(f"{name}: `base` leads back to this file; name another {kind}.")
         base = _load(model, table.pop("base"), folder, f"{name}: base", depth + 1)
-        table = _overlay(base.model_dump(), table)
+        table = _overlay(base.model_dump(), table, name)
     if "sensor" in table and "sensor" in model.model_fields:
         table["sensor"] = _load(Sensor, table["sensor"], folder, f"{name}: sensor")
     return validate(model, table, name, folder)
 
 
 def _find(kind: str, source: Any, folder: Path, within: str) -> Path:
-    built_in = {path.stem: path for path in sorted((Path(__file__).parent / f"{kind}s").glob("*.toml"))}
+    names = built_in(kind)
     path = folder / Path(str(source)).expanduser()
-    if isinstance(source, str) and source.lower() in built_in:
-        return built_in[source.lower()]
+    if isinstance(source, str) and source.lower() in names:
+        return names[source.lower()]
     if not path.is_file():
-        problem = f"'{source}' is neither a file nor a built-in {kind} ({', '.join(built_in)})."
+        problem = f"'{source}' is neither a file nor a built-in {kind} ({', '.join(names)})."
         raise InputError(f"{within}: {problem}" if within else problem)
     return path
 
 
-def _overlay(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` with `changes` laid over it, table by table. A directivity, or a call of a new kind, starts afresh."""
+def _overlay(base: dict[str, Any], changes: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """`base` with `changes` laid over it, table by table. A directivity, or a call of a new kind, starts afresh.
+
+    A list is replaced whole, but `microphone.NAME` changes one microphone.
+    """
     merged = dict(base)
     for key, new in changes.items():
         old = base.get(key)
         both_tables = isinstance(old, dict) and isinstance(new, Mapping)
         if both_tables and key not in ("directivity", "sensor") and new.get("kind") in (None, base[key].get("kind")):
-            new = _overlay(base[key], new)
+            new = _overlay(base[key], new, name)
+        elif key == "microphone" and old and isinstance(new, Mapping):
+            named = {each["name"]: each for each in old}
+            for unknown in new.keys() - named.keys():
+                raise InputError(f"{name}: microphone.{unknown} is not in the base; {suggest(unknown, named)}")
+            new = list(_overlay(named, new, name).values())
         merged[key] = new
     return merged

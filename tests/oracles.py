@@ -23,22 +23,40 @@ def sphere_patch_field(ka, sources, weights, directions, kr=np.inf):
     return -1j * field / ka**2
 
 
-def brute_force_bits(echo, truth, templates, covariance, floor=30.0):
-    """The censored likelihood of every direction and strength, term by term: (information, lower bound)."""
-    up, down = echo > floor, echo <= floor
+def brute_force_bits(echo, truth, templates, covariance, model="censored", floor=30.0, prior=None):
+    """The likelihood of every direction and strength, term by term: (information, lower bound)."""
+    prior = np.full(len(templates), 1 / len(templates)) if prior is None else prior
     means = templates[:, None, :] + np.arange(0, 160.1, 2.5)[:, None]
-    residuals = echo[up] - means[..., up]
+    log_likelihood = {"censored": censored_likelihood, "paper": paper_likelihood}[model](echo, means, covariance, floor)
+    log_posterior = special.log_softmax(np.log(prior) + special.logsumexp(log_likelihood, axis=1))
+    nats = np.array([np.sum(np.exp(log_posterior) * log_posterior), log_posterior[truth]])
+    return (stats.entropy(prior) + nats) / np.log(2)
+
+
+def censored_likelihood(echo, means, covariance, floor):
+    up, down = echo > floor, echo <= floor
+    residuals = (echo[up] - means[..., up]).reshape(means[..., 0].size, -1)
     inverse = np.linalg.inv(covariance[np.ix_(up, up)])
-    log_likelihood = -0.5 * np.sum(residuals @ inverse * residuals, axis=-1)
     regression = covariance[np.ix_(down, up)] @ inverse
     spread = np.sqrt(np.diag(covariance[np.ix_(down, down)] - regression @ covariance[np.ix_(up, down)]))
-    log_likelihood += 0.25 * stats.norm.logcdf(floor, means[..., down] + residuals @ regression.T, spread).sum(axis=-1)
-    log_posterior = special.log_softmax(special.logsumexp(log_likelihood, axis=1))
-    nats = np.array([np.sum(np.exp(log_posterior) * log_posterior), log_posterior[truth]])
-    return np.log2(len(templates)) + nats / np.log(2)
+    expected = means[..., down].reshape(len(residuals), -1) + residuals @ regression.T
+    weight = np.round(np.max(covariance.sum(axis=1) / np.diag(covariance)) ** -0.61, 2)  # ¼ at the paper's values
+    terms = (
+        -0.5 * np.vecdot(residuals @ inverse, residuals)
+        + special.log_ndtr((floor - expected) / spread).sum(axis=1) * weight
+    )
+    return terms.reshape(means.shape[:2])
 
 
-def reflector_covariance(frequencies, sigma=10.0):
-    """Of two ears, as Reijniers et al. (2010) print it, plus 1 dB of white noise."""
-    a = np.exp(-((frequencies[:, None] - frequencies) ** 2) / (2 * 2000.0**2))
-    return sigma**2 * np.block([[a, 0.95 * a], [0.95 * a, a]]) + np.eye(2 * len(a))
+def paper_likelihood(echo, means, covariance, floor):
+    """Eq. 9 of Reijniers et al. (2010)."""
+    correlated = np.outer(echo > floor, echo > floor) | np.eye(len(echo), dtype=bool)
+    residuals = (echo - np.maximum(means, floor)).reshape(-1, len(echo))
+    return -0.5 * np.vecdot(residuals @ np.linalg.inv(covariance * correlated), residuals).reshape(means.shape[:2])
+
+
+def reflector_covariance(frequencies, ears=2, sigma=10.0, sigma_f=2000.0, gamma=0.95, white=1.0):
+    """As Reijniers et al. (2010) print it, plus white noise; the ears of one frequency lie side by side."""
+    frequency, ear = np.repeat(frequencies, ears), np.tile(np.arange(ears), len(frequencies))
+    a = np.exp(-((frequency[:, None] - frequency) ** 2) / (2 * sigma_f**2))
+    return sigma**2 * a * np.where(ear[:, None] == ear, 1, gamma) + white**2 * np.eye(len(a))

@@ -30,7 +30,7 @@ def directivity_of(ears, frequencies, vectors, emitter=None, emitter_power=None)
     return make_directivity(
         frequencies,
         np.column_stack(angles(vectors)),
-        ear_names=["left", "right"][: len(ears)],
+        ear_names=["left", "right", "up", "down"][: len(ears)],
         ears=np.asarray(ears),
         emitter=emitter,
         emitter_power=emitter_power,

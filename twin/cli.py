@@ -32,6 +32,18 @@ Run = Annotated[Path, Argument(help="A folder made by `twin train`.")]
 Dataset = Annotated[Path, Argument(help="A store made by `twin dataset`.")]
 _LIST = "a value, a comma list or start:stop:step, as in 55k:150k:1k"
 
+Hearer = Annotated[str, Argument(help="A result of `twin hrtf`, a SOFA file, or a sensor.")]
+Band = Annotated[str | None, Option(help=f"Frequencies to use: {_LIST}. [default: all]")]
+Emitter = Annotated[str, Option(help="own: the head's, where it has one; omni: a point source.")]
+Prior = Annotated[str, Option(help="frontal, all, or a CSV of azimuth, elevation and weight.")]
+Likelihood = Annotated[str, Option(help="Of values at the floor: censored, or paper for its Eq. 9.")]
+Sigma = Annotated[float, Option(help="Spread of a reflector's filter, in dB.")]
+SigmaF = Annotated[float, Option(help="Its correlation length, in Hz.")]
+Gamma = Annotated[float, Option(help="Its correlation between ears.")]
+White = Annotated[float, Option(help="Independent error on each level, in dB.")]
+NoiseFloor = Annotated[float, Option(help="In dB, on the scale of the strength.")]
+Timing = Annotated[float | None, Option(help="Also use arrival times, each good to this many seconds.")]
+
 
 def _version(asked: bool) -> None:
     if asked:
@@ -103,19 +115,79 @@ def cues(directivity: Directivity, out: Out, force: Force = False, as_json: Json
 
 @app.command()
 def info(
-    directivity: Directivity,
+    directivity: Hearer,
     out: Out,
-    freq: Annotated[str | None, Option(help=f"Frequencies to use: {_LIST}. [default: all]")] = None,
-    emitter: Annotated[str, Option(help="own: the head's, where it has one; omni: a point source.")] = "own",
-    strength: Annotated[str, Option(help="Reflector strengths in dB; the noise floor is at 30.")] = "0:100:10",
-    sigma: Annotated[float, Option(help="Spread of a reflector's filter, in dB.")] = 10.0,
+    freq: Band = None,
+    strength: Annotated[str, Option(help=f"Reflector strengths in dB: {_LIST}.")] = "0:100:10",
+    emitter: Emitter = "own",
+    prior: Prior = "frontal",
+    bands: Annotated[int | None, Option(help="Also give the share of each ear, and of this many bands.")] = None,
+    standard_error: Annotated[float, Option(help="Of each direction's information, in bits.")] = 0.5,
+    model: Likelihood = "censored",
+    sigma: Sigma = 10.0,
+    sigma_f: SigmaF = 2000.0,
+    gamma: Gamma = 0.95,
+    white: White = 1.0,
+    noise_floor: NoiseFloor = 30.0,
+    timing: Timing = None,
     seed: Seed = 0,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Compute how many bits an echo tells about its direction."""
-    options = {"freq": freq, "emitter": emitter, "strength": strength, "sigma": sigma, "seed": seed}
-    _report(twin.info(directivity, out, force=force, **options), out, as_json)
+    options = _without(locals(), "as_json")
+    _report(twin.info(**options), out, as_json)
+
+
+@app.command()
+def posterior(
+    directivity: Hearer,
+    out: Out,
+    azimuth: Annotated[float, Option(help="Of the reflector, in degrees.")] = 0.0,
+    elevation: Annotated[float, Option(help="Of the reflector, in degrees.")] = 0.0,
+    strength: Annotated[float, Option(help="Of the reflector, in dB.")] = 40.0,
+    freq: Band = None,
+    emitter: Emitter = "own",
+    prior: Prior = "frontal",
+    model: Likelihood = "censored",
+    sigma: Sigma = 10.0,
+    sigma_f: SigmaF = 2000.0,
+    gamma: Gamma = 0.95,
+    white: White = 1.0,
+    noise_floor: NoiseFloor = 30.0,
+    timing: Timing = None,
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Draw one echo, and compute how likely each direction then is."""
+    options = _without(locals(), "as_json")
+    _report(twin.posterior(**options), out, as_json)
+
+
+@app.command()
+def study(
+    study: Annotated[Path, Argument(help="A study file.")],
+    out: Annotated[Path | None, Option("--out", "-o", help="A folder. [default: the file's name + -results]")] = None,
+    cache: Annotated[Path | None, Option(help="Where solves are kept. [default: twin-cache, beside OUT]")] = None,
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Solve, analyse and compare variants of a head or a sensor; write a table and a figure."""
+    out = out or Path(f"{study.stem}-results")
+    _report(twin.study(study, out, cache=cache, seed=seed, force=force), out, as_json)
+
+
+@app.command()
+def hear(
+    recording: Annotated[Path, Argument(help="A recording (.nc).")],
+    out: Annotated[Path | None, Option("--out", "-o", help="The result (.nc), or its picture (.png).")] = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Hear a recording as a bat would: a cochleagram, ranges and glint spacing. Prints those of the first ping."""
+    _report(twin.hear(recording, out, force=force), out, as_json)
 
 
 @app.command()
@@ -226,10 +298,14 @@ def _cores(workers: int | None) -> int:
     return CORES if workers is None else workers
 
 
-def _report(result: Any, out: Path, as_json: bool) -> None:
+def _without(options: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key != name}
+
+
+def _report(result: Any, out: Path | None, as_json: bool) -> None:
     from twin.core.summary import summarise
 
-    _show({"output": str(out)} | summarise(result), as_json)
+    _show(({"output": str(out)} if out else {}) | summarise(result), as_json)
 
 
 def _show(figures: dict[str, Any], as_json: bool) -> None:
@@ -248,5 +324,5 @@ def _as_text(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(_as_text, value)) or "none"
     if isinstance(value, float):
-        return f"{value:.3g}" if abs(value) < 100 else f"{value:.0f}"
+        return f"{value:.5g}" if abs(value) < 1e4 else f"{value:.0f}"
     return "none" if value is None else str(value)

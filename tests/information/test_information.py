@@ -1,52 +1,69 @@
+import json
+
 import numpy as np
 import pytest
+from scipy import stats
 
 import twin
 from oracles import brute_force_bits, reflector_covariance
 from samples import directivity_of
-from twin.core.geometry import equal_area_directions
-from twin.information.channel import Channel
-from twin.information.estimate import score
+from twin.core.directivity import directions_of, over_directions
+from twin.core.geometry import equal_area_directions, unit_vectors
+from twin.information.channel import Assumptions, Channel
+from twin.information.estimate import bits
+from twin.information.listener import Listener
 
 FREQUENCIES = np.arange(55e3, 67e3, 1e3)
 
 
-def head_with(levels, frequencies=FREQUENCIES, **emitter):
-    """From levels (direction, ear, frequency) in dB, over frontal directions."""
-    vectors = equal_area_directions(2 * len(levels))[: len(levels)]
+def head_with(levels, frequencies=FREQUENCIES, vectors=None, **emitter):
+    """From levels (direction, ear, frequency) in dB, by default over equal areas in front."""
+    vectors = equal_area_directions(2 * len(levels))[: len(levels)] if vectors is None else vectors
     return directivity_of(10 ** (levels.transpose(1, 2, 0) / 20), frequencies, vectors, **emitter)
 
 
-def random_levels(directions, spread=1.0):
+def random_levels(directions, spread=1.0, ears=2, frequencies=FREQUENCIES):
     rng = np.random.default_rng(1)
-    return rng.normal(0, spread, (directions, 2, len(FREQUENCIES))) + rng.normal(0, 3, (directions, 2, 1))
+    return rng.normal(0, spread, (directions, ears, len(frequencies))) + rng.normal(0, 3, (directions, ears, 1))
 
 
-@pytest.mark.parametrize("strength", [0, 15, 25, 35, 45, 80, 160])
-def test_each_echo_scores_as_by_brute_force(strength):
-    channel, rng = Channel(random_levels(150), FREQUENCIES), np.random.default_rng(0)
-    truths = rng.integers(150, size=20)
-    echoes, covariance = channel.draw(truths, strength, rng), reflector_covariance(FREQUENCIES)
-    expected = [brute_force_bits(*pair, channel.vectors, covariance) for pair in zip(echoes, truths, strict=True)]
-    error = np.abs(score(channel, echoes, truths) - expected).max()
-    print(f"{strength} dB: {error:.1e} bit")
-    assert error < 0.005
+@pytest.mark.parametrize("model", ["censored", "paper"])
+@pytest.mark.parametrize(
+    ("ears", "step", "assumed"),
+    [
+        (2, 1e3, {}),
+        (1, 5e3, {}),
+        (4, 1e3, {"gamma": 0.5, "sigma_f": 4e3}),
+        (2, 1e3, {"sigma": 2.0}),
+        (2, 1e3, {"white": 0.0}),
+    ],
+)
+def test_each_echo_scores_as_by_brute_force(model, ears, step, assumed):
+    frequencies, rng = 55e3 + step * np.arange(20), np.random.default_rng(0)
+    levels, prior = random_levels(150, 0.5, ears, frequencies).mT, rng.dirichlet(np.full(150, 3))
+    channel = Channel(levels, np.zeros((150, ears)), frequencies, prior, Assumptions(model=model, **assumed))
+    listener, covariance = Listener(channel), reflector_covariance(frequencies, ears, **assumed)
+    for strength in (0, 15, 25, 35, 45, 80, 160):
+        echoes = channel.draw(rng.integers(150, size=6), strength, rng)
+        pairs = zip(echoes.levels, echoes.truths, strict=True)
+        expected = [brute_force_bits(*pair, channel.vectors, covariance, model, prior=prior) for pair in pairs]
+        found = bits(channel, listener.log_posterior(echoes), echoes.truths)
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=0.02)
 
 
 def test_the_whole_estimate_agrees_with_brute_force():
     levels, rng = random_levels(32, spread=0.5), np.random.default_rng(5)
-    templates, covariance = levels.reshape(32, -1), reflector_covariance(FREQUENCIES)
-    runs = [twin.info(head_with(levels), strength="25,70", seed=seed) for seed in range(4)]
-    for index, strength in enumerate([25, 70]):
+    templates, covariance = levels.mT.reshape(32, -1), reflector_covariance(FREQUENCIES)
+    result = twin.info(head_with(levels), strength="25,70", standard_error=0.15)
+    for strength, found in zip([25, 70], result.information.mean("direction").values, strict=True):
         truths = np.arange(1024) % 32
         echoes = np.maximum(strength + templates[truths] + rng.multivariate_normal(np.zeros(24), covariance, 1024), 30)
         expected = np.mean(
             [brute_force_bits(*pair, templates, covariance)[0] for pair in zip(echoes, truths, strict=True)]
         )
-        found = np.mean([run.information[index] for run in runs])
         print(f"{strength} dB: {found:.2f} bit, brute force {expected:.2f}")
         assert 0.5 < expected < 4.5 and found == pytest.approx(expected, abs=0.1)
-    assert all(run.standard_error.max() < 0.5 and run.draws.min() >= 8 for run in runs)
+    assert result.standard_error.max() < 0.15 and result.draws.min() >= 8
 
 
 def test_a_head_without_cues_tells_nothing_despite_solver_error():
@@ -60,6 +77,77 @@ def test_a_head_without_cues_tells_nothing_despite_solver_error():
 def test_four_distinct_groups_tell_two_bits():
     result = twin.info(head_with(np.repeat(random_levels(4, spread=6), 5, axis=0)), strength=90)
     np.testing.assert_allclose([result.information, result.lower_bound], 2, atol=0.01)
+    np.testing.assert_allclose(result.area_of_confusion, np.pi / 2, rtol=0.01)
+
+
+def test_distinct_directions_tell_all_and_no_more():
+    result = twin.info(head_with(random_levels(64, spread=6)), strength="0:160:20")
+    assert result.information.max() <= 6 + 1e-6 and result.information.sel(strength=160).min() > 5.999
+    assert result.angular_error.sel(strength=160).max() < 1e-4
+
+
+def test_the_best_guess_of_a_deaf_head_is_the_likeliest_direction():
+    head = head_with(np.zeros((30, 2, 12)))
+    result = twin.info(head, strength=80, prior=np.where(np.arange(30) == 7, 2, 1))
+    vectors = directions_of(head)
+    np.testing.assert_allclose(
+        result.angular_error[0], np.degrees(np.arccos(vectors @ vectors[7] * (1 - 1e-12))), atol=1e-3
+    )
+
+
+def test_directions_count_by_their_solid_angle():
+    """A grid of azimuth and elevation crowds the poles, but above 30° lies only a quarter of the hemisphere."""
+    azimuth, elevation = (each.ravel() for each in np.meshgrid(np.arange(-85, 90, 10), np.arange(-85, 90, 10)))
+    levels = random_levels(2, spread=6)[(elevation > 30).astype(int)]
+    result = twin.info(head_with(levels, vectors=unit_vectors(azimuth, elevation)), strength=90)
+    assert over_directions(result, "information").item() == pytest.approx(stats.entropy([1, 3], base=2), abs=0.01)
+    assert result.solid_angle.sum() == pytest.approx(2 * np.pi, rel=0.01)
+
+
+def test_a_prior_from_a_file_weights_and_leaves_out(tmp_path):
+    (tmp_path / "prior.csv").write_text("Azimuth;Elevation;Weight\n45;45;3\n-45;45;1,0\n45;-45;0\n-45;-45;0\n")
+    vectors = equal_area_directions(800)[:400]
+    head = head_with(random_levels(2, spread=6)[(vectors[:, 1] > 0).astype(int)])
+    result = twin.info(head, strength=90, prior=tmp_path / "prior.csv")
+    assert (result.elevation >= 0).all()
+    assert over_directions(result, "information").item() == pytest.approx(stats.entropy([1, 3], base=2), abs=0.02)
+
+
+def test_shares_find_the_ear_and_the_band_that_hold_the_cue(tmp_path):
+    levels = np.zeros((20, 2, 12))
+    levels[:10, 0, 6:] = 10 * (-1) ** np.arange(6)
+    result = twin.info(head_with(levels), strength=100, bands=2)
+    for name in ("alone", "loss"):
+        np.testing.assert_allclose([result[f"ear_{name}"][0], result[f"band_{name}"][0]], np.eye(2), atol=0.01)
+    assert result.band_start.values.tolist() == [55e3, 61e3] and twin.plot(result, tmp_path / "shares.png")
+
+
+def test_bat_i_tells_direction_by_time_and_not_by_level():
+    """Each direction has a cell of 2π / 2352 sr; in front, timing leaves a Gaussian in (y, z) that covers several."""
+    options = {"freq": "40k,80k", "strength": 90}
+    assert twin.info("bat-i", **options).information.max() < 0.01
+    result = twin.info("bat-i", timing=2e-5, **options)
+    area = 2 * np.pi * np.e * (2e-5 * 344 / (0.06 * np.sqrt(2))) ** 2
+    ahead = result.information.values[0, directions_of(result)[:, 0] > 0.98]
+    assert ahead.mean() == pytest.approx(np.log2(2 * np.pi / area), abs=0.05)
+
+
+def test_the_posterior_of_a_given_echo_is_shared_by_the_directions_that_sound_alike():
+    levels = np.repeat(random_levels(4, spread=6), 5, axis=0)
+    result = twin.posterior(head_with(levels), levels=levels[7] + 83)
+    np.testing.assert_allclose(result.probability, (np.arange(20) // 5 == 1) / 5, atol=1e-5)
+    assert float(result.information) == pytest.approx(2, abs=1e-3)
+
+
+def test_the_posterior_of_a_drawn_echo_finds_its_direction(command):
+    twin.save(head_with(random_levels(400, spread=6)), "head.nc")
+    status, output, _ = command(
+        "posterior", "head.nc", "--azimuth", 30, "--elevation", -20, "--strength", 90, "-o", "one.nc", "--json"
+    )
+    figures = json.loads(output)
+    assert status == 0 and np.hypot(figures["best_azimuth"] - 30, figures["best_elevation"] + 20) < 6
+    assert command("plot", "one.nc", "-o", "one.png")[0] == 0
+    assert command("posterior", "head.nc", "--azimuth", 170, "-o", "two.nc")[0] == 2
 
 
 def test_the_emitter_counts_by_its_pattern_and_not_by_its_power():

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import ConvexHull, KDTree, QhullError
 
-from twin.core.geometry import equal_area_directions
+from twin.core.geometry import equal_area_directions, is_frontal
 
 _WIDEST_GAP = 3.0  # times the usual distance between neighbouring directions
 _PROBES_PER_DIRECTION = 64
@@ -53,3 +53,14 @@ def solid_angles(directions: np.ndarray) -> np.ndarray:
     """In sr: the part of the sphere that is nearer to each unit vector than to any other. They sum to 4π."""
     probes = equal_area_directions(int(np.clip(_PROBES_PER_DIRECTION * len(directions), 100_000, 2_000_000)))
     return 4 * np.pi * np.bincount(KDTree(directions).query(probes)[1], minlength=len(directions)) / len(probes)
+
+
+def covered_angles(directions: np.ndarray, *, frontal_only: bool) -> np.ndarray:
+    """As `solid_angles`, but a direction at the edge of the list does not claim the empty space beyond it."""
+    distinct, which, repeats = np.unique(directions.round(9) + 0.0, axis=0, return_inverse=True, return_counts=True)
+    probes = equal_area_directions(2 * int(np.clip(_PROBES_PER_DIRECTION * len(distinct), 100_000, 1_000_000)))
+    tree, area = KDTree(distinct), 4 * np.pi / len(probes)
+    spacing = tree.query(distinct, [5])[0][:, 0]  # to the fourth neighbour, which on a grid is in the next row
+    gaps, nearest = tree.query(probes[is_frontal(probes)] if frontal_only else probes)
+    near = gaps <= 0.8 * np.maximum(spacing, np.median(spacing))[nearest]
+    return area * (np.maximum(np.bincount(nearest[near], minlength=len(distinct)), 0.5) / repeats)[which]

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from twin.core.geometry import Pose
 from twin.core.medium import Medium
-from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, Units, Vector
+from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, TrueIsDefault, Units, Vector
 
 Axis = Annotated[Literal["+x", "-x", "+y", "-y", "+z", "-z", "x", "y", "z"], Lowercase]
 
@@ -66,9 +66,9 @@ class Noseleaf(Blade):
 class Bat(Model):
     """The generated head, in mm. A part that is false is left out."""
 
-    pinna: Annotated[Pinna | None, FalseIsNone] = Pinna()
-    tragus: Annotated[Tragus | None, FalseIsNone] = Tragus()
-    noseleaf: Annotated[Noseleaf | None, FalseIsNone] = Noseleaf()
+    pinna: Annotated[Pinna | None, FalseIsNone, TrueIsDefault] = Pinna()
+    tragus: Annotated[Tragus | None, FalseIsNone, TrueIsDefault] = Tragus()
+    noseleaf: Annotated[Noseleaf | None, FalseIsNone, TrueIsDefault] = Noseleaf()
 
 
 class Head(Model):

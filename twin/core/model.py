@@ -32,6 +32,7 @@ def _beside_its_file(path: Path, info: ValidationInfo) -> Path:
 
 Lowercase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 FalseIsNone = BeforeValidator(lambda value: None if value is False else value)
+TrueIsDefault = BeforeValidator(lambda value: {} if value is True else value)
 Number = Annotated[float, Field(strict=True)]
 Positive = Annotated[Number, Field(gt=0)]
 Vector = tuple[Number, Number, Number]
@@ -77,6 +78,8 @@ def read_toml(path: Path) -> dict[str, Any]:
             f"{path} is a mesh, and a TOML file that names it is needed; "
             f"for a head, `twin inspect {path.name} --units mm -o mark.html` makes one."
         )
+    if path.suffix.lower() in (".nc", ".sofa"):
+        raise InputError(f"{path} is a result, and a TOML file is needed; a sensor can name it as its `directivity`.")
     try:
         return tomllib.loads(text := read_text(path))
     except tomllib.TOMLDecodeError as error:

@@ -12,7 +12,7 @@ from twin.core.coverage import Triangulation
 from twin.core.directivity import directions_of
 from twin.core.errors import InputError, suggest
 from twin.core.geometry import angles
-from twin.core.sensor import Microphone, Piston, Transducer
+from twin.core.sensor import DirectivityFile, Microphone, Piston, Transducer
 from twin.core.sofa import open_directivity
 
 Pattern = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -38,6 +38,14 @@ def pattern_of(transducer: Transducer, band: tuple[float, float], speed: float) 
     hears = isinstance(transducer, Microphone)
     table = Table(stored, _source_name(stored, form.ear, hears, name), name)
     return table if hears else partial(_relative_to_axis, table)
+
+
+def source_offset(microphone: Microphone) -> np.ndarray:
+    """Where the ear of a stored directivity lies from that file's origin, if the file says so."""
+    form = microphone.directivity
+    if not isinstance(form, DirectivityFile) or "position" not in (stored := open_directivity(form.file)):
+        return np.zeros(3)
+    return stored.position.sel(source=_source_name(stored, form.ear, True, str(form.file))).values
 
 
 def _piston(transit_time: float, directions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:

@@ -13,9 +13,20 @@ from twin.core.errors import InputError
 from twin.core.model import Model
 from twin.core.output import PARTIAL
 
-Kind = Literal["directivity", "cues", "information", "recording", "dataset", "run", "reconstruction"]
+Kind = Literal[
+    "directivity",
+    "cues",
+    "information",
+    "posterior",
+    "study",
+    "recording",
+    "hearing",
+    "dataset",
+    "run",
+    "reconstruction",
+]
 FORMAT_VERSION = 1
-RUN_FILE = "run.nc"
+RUN_FILE, STUDY_FILE = "run.nc", "study.nc"
 PathLike = str | Path
 Result = xr.Dataset | str | Path
 
@@ -73,11 +84,13 @@ def open(path: PathLike) -> xr.Dataset:
         raise InputError(f"{path} is unfinished; run the command that began it again, and it will resume.")
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder.")
+    if path.suffix.lower() == ".wav":
+        raise InputError(f"{path} holds neither the call nor the sensor; save the recording as .nc, and give that.")
     try:
         if (path / "zarr.json").exists():
             result = xr.open_dataset(path, engine="zarr", cache=False, decode_times=False, decode_timedelta=False)
         else:
-            result = read_netcdf(path / RUN_FILE if path.is_dir() else path)
+            result = read_netcdf(next((path / name for name in (RUN_FILE, STUDY_FILE) if (path / name).exists()), path))
     except (OSError, ValueError):
         raise InputError(f"{path} is not a result of twin (a .nc file, a dataset or a run), or is damaged.") from None
     if not {"kind", "format_version"} <= result.attrs.keys():

@@ -1,11 +1,12 @@
 """The few figures of a result that a command prints."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from twin.core.directivity import decibels
+from twin.core.directivity import decibels, over_directions
 from twin.core.results import origin_of
 
 
@@ -28,11 +29,19 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
             for plane in result.plane.values:
                 figures[f"median_{plane}_width_deg"] = _known(beams.beam_width.sel(plane=plane))
         case "information":
-            figures |= {
-                "strength_db": result.strength.values.tolist(),
-                "mean_bits": result.information.mean("direction").values.round(2).tolist(),
-                "ceiling_bits": float(np.log2(sizes["direction"])),
-            }
+            figures |= _information(result)
+        case "posterior":
+            best = result.isel(direction=int(result.probability.values.argmax()))
+            figures |= {f"best_{name}": float(best[name]) for name in ("azimuth", "elevation", "probability")}
+            figures["bits"] = float(result.information)
+        case "study":
+            figures["strength_db"] = result.strength.values.tolist()
+            for name, key in (("mean_information", "mean_bits"), ("mean_standard_error", "standard_error_bits")):
+                figures[key] = _by_name(result.variant.values, result[name].values.round(3))
+        case "hearing":
+            first = result.isel(ping=0)
+            figures["range_m"] = _by_name(first.channel.values, first["range"].values.astype(float).round(4))
+            figures["glint_spacing_us"] = _by_name(first.channel.values, (1e6 * first.glint_spacing.values).round(1))
         case "recording":
             peaks = abs(result.pressure).max(["ping", "time"]).values.astype(float)
             figures |= {
@@ -51,6 +60,31 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
             occupied = (result.probability > result.attrs["threshold"]).mean(["x", "y", "z"])
             figures["share_occupied"] = occupied.values.tolist()
     return figures | origin_of(result)
+
+
+def _information(result: xr.Dataset) -> dict[str, Any]:
+    means = {
+        "mean_bits": ("information", 2),
+        "lower_bound_bits": ("lower_bound", 2),
+        "area_of_confusion_sr": ("area_of_confusion", 5),
+        "angular_error_deg": ("angular_error", 2),
+    }
+    figures: dict[str, Any] = {"strength_db": result.strength.values.tolist()}
+    for key, (name, digits) in means.items():
+        figures[key] = (over_directions(result, name).values.round(digits) + 0.0).tolist()
+    if "ear_alone" in result:
+        edges = zip(result.band_start.values, result.band_stop.values, strict=True)
+        parts = [*result.ear.values, *(f"{low:g}-{high:g} Hz" for low, high in edges)]
+        for share in ("alone", "loss"):
+            figures[f"{share}_bits"] = _by_name(
+                parts, np.hstack([result[f"ear_{share}"], result[f"band_{share}"]]).T.round(2)
+            )
+    return figures | {"ceiling_bits": float(-result.prior.values @ np.log2(result.prior.values))}
+
+
+def _by_name(names: Iterable[str], rows: np.ndarray) -> dict[str, list[float]]:
+    """Without the NaN that pads a row."""
+    return {name: (row[np.isfinite(row)] + 0.0).tolist() for name, row in zip(names, rows, strict=True)}
 
 
 def _known(values: xr.DataArray) -> list[float | None]:

@@ -1,42 +1,104 @@
 """The noisy channel from a direction to an echo's spectrum. All levels are in dB."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from pydantic import Field
+
+from twin.core.errors import InputError
+from twin.core.model import FalseIsNone, Lowercase, Model, Number, Positive
 
 STRENGTH_HYPOTHESES = np.arange(65) * 2.5
-NOISE_FLOOR = 30.0  # the paper gives none; here the weakest hypothesis is silent
+_FLOOR_POWER = -0.61  # of the number of values that vary together
+_WORST_CONDITION = 1e12
+
+
+class Assumptions(Model):
+    """An echo is max(strength + template + δ, `noise_floor`), with δ the reflector's unknown filter (Eq. 1).
+
+    δ is Gaussian with spread `sigma`, correlated over `sigma_f` Hz and by `gamma` between ears. `white` is independent
+    error on each value: without it the covariance is nearly singular, and any ripple in the templates counts as a
+    noise-free cue. The paper gives no floor; at 30 dB the weakest hypothesis is about silent. With `timing`, each
+    ear that hears anything also knows when, to that many seconds.
+    """
+
+    emitter: Annotated[Literal["own", "omni"], Lowercase] = "own"
+    model: Annotated[Literal["censored", "paper"], Lowercase] = "censored"
+    sigma: Annotated[Number, Field(ge=0, le=100)] = 10.0
+    sigma_f: Positive = 2000.0
+    gamma: Annotated[Number, Field(ge=0, le=1)] = 0.95
+    white: Annotated[Number, Field(ge=0, le=100)] = 1.0
+    noise_floor: Annotated[Number, Field(ge=-200, le=200)] = 30.0
+    timing: Annotated[Annotated[Number, Field(ge=1e-7, le=0.01)] | None, FalseIsNone] = None
+
+
+@dataclass(frozen=True)
+class Echoes:
+    """`levels` (echo, value) and arrival `times` (echo, ear), from the directions `truths` at one `strength`."""
+
+    levels: np.ndarray
+    times: np.ndarray
+    truths: np.ndarray
+    strength: float
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Echoes":
+        return Echoes(self.levels[chosen], self.times[chosen], self.truths[chosen], self.strength)
 
 
 @dataclass(frozen=True)
 class Channel:
-    """An echo is max(strength + template + δ, `NOISE_FLOOR`), with δ the reflector's unknown filter (Eq. 1).
-
-    `templates` has the shape (direction, ear, frequency). δ is Gaussian with spread `sigma`, correlated over
-    `sigma_f` Hz and by `gamma` between ears. `white` is independent error on each value: without it the covariance
-    is nearly singular, and any ripple in the templates would count as a noise-free cue.
-    """
+    """`templates` (direction, frequency, ear), and `delays` (direction, ear) in s. `prior` sums to 1."""
 
     templates: np.ndarray
+    delays: np.ndarray
     frequencies: np.ndarray
-    sigma: float = 10.0
-    sigma_f: float = 2000.0
-    gamma: float = 0.95
-    white: float = 1.0
+    prior: np.ndarray
+    assumed: Assumptions
+
+    @property
+    def entropy(self) -> float:
+        """Of the prior, in bits: the most that an echo can tell."""
+        return float(-self.prior @ np.log2(self.prior))
 
     @cached_property
     def vectors(self) -> np.ndarray:
-        """The templates with their ears end to end, shape (direction, value)."""
+        """The templates, shape (direction, value)."""
         return self.templates.reshape(len(self.templates), -1).astype(float)
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        ears = self.gamma + (1 - self.gamma) * np.eye(self.templates.shape[1])
-        spectral = np.exp(-0.5 * (np.subtract.outer(self.frequencies, self.frequencies) / self.sigma_f) ** 2)
-        return self.sigma**2 * np.kron(ears, spectral) + self.white**2 * np.eye(len(ears) * len(spectral))
+        assumed = self.assumed
+        ears = assumed.gamma + (1 - assumed.gamma) * np.eye(self.templates.shape[2])
+        spectral = np.exp(-0.5 * (np.subtract.outer(self.frequencies, self.frequencies) / assumed.sigma_f) ** 2)
+        return assumed.sigma**2 * np.kron(spectral, ears) + assumed.white**2 * np.eye(len(ears) * len(spectral))
 
-    def draw(self, directions: np.ndarray, strength: float, rng: np.random.Generator) -> np.ndarray:
-        """One echo from each of `directions`, which are indices; shape (echo, value)."""
-        filters = rng.standard_normal((len(directions), len(self.covariance))) @ np.linalg.cholesky(self.covariance).T
-        return np.maximum(strength + self.vectors[directions] + filters, NOISE_FLOOR)
+    @property
+    def floor_weight(self) -> float:
+        """What a value at the floor counts for: 1 if values are independent, and ¼ at the paper's step and σ_f."""
+        alike = self.covariance.sum(axis=1).max() / self.covariance[0, 0]
+        return max(round(float(alike**_FLOOR_POWER), 2), 0.01)
+
+    @cached_property
+    def extreme_variances(self) -> tuple[float, float]:
+        """The covariance's least and greatest eigenvalues."""
+        least, greatest = np.linalg.eigvalsh(self.covariance)[[0, -1]]
+        if not least * _WORST_CONDITION > greatest:
+            raise InputError(f"With --white {self.assumed.white:g} the covariance is singular here; raise it.")
+        return least, greatest
+
+    def draw(self, directions: np.ndarray, strength: float, rng: np.random.Generator) -> Echoes:
+        """One echo from each of `directions`, which are indices."""
+        filters = rng.standard_normal((len(directions), len(self.covariance))) @ self._factor.T
+        levels = np.maximum(strength + self.vectors[directions] + filters, self.assumed.noise_floor)
+        return Echoes(levels, rng.normal(self.delays[directions], self.assumed.timing or 0), directions, strength)
+
+    def part(self, frequencies: np.ndarray, ears: np.ndarray) -> Self:
+        """Of a listener who has only these; both are masks."""
+        templates, delays = self.templates[:, frequencies][..., ears], self.delays[:, ears]
+        return replace(self, templates=templates, delays=delays, frequencies=self.frequencies[frequencies])
+
+    @cached_property
+    def _factor(self) -> np.ndarray:
+        return np.linalg.cholesky(self.covariance)

@@ -1,39 +1,71 @@
-"""The mean information of echoes from each direction, by Monte Carlo (Eq. 10)."""
+"""The mean information of echoes, by Monte Carlo (Eq. 10)."""
+
+from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from twin.information import _kernels
-from twin.information.channel import NOISE_FLOOR, STRENGTH_HYPOTHESES, Channel
+from twin.information.channel import Channel
+from twin.information.listener import Listener, probabilities
 
 LEAST_DRAWS = 8
-STANDARD_ERROR = 0.5  # bits, as in the paper
+_VALUES_AT_ONCE = 2**22
 
 
-def score(channel: Channel, echoes: np.ndarray, truths: np.ndarray) -> np.ndarray:
-    """For each echo, in bits: its information (Eq. 6), and log₂ (n × the posterior of its true direction).
+def bits(channel: Channel, log_posterior: np.ndarray, truths: np.ndarray) -> np.ndarray:
+    """For each echo: its information (Eq. 6), and the prior's entropy plus log₂ of the true direction's posterior.
 
     The mean of the second is a lower bound on the information, which it meets if the likelihood is right.
     """
-    templates = np.ascontiguousarray(channel.vectors.T, np.float32)
-    with threadpool_limits(1, "blas"):  # numba's threads share out the work
-        nats = _kernels.score_echoes(echoes, truths, templates, channel.covariance, STRENGTH_HYPOTHESES, NOISE_FLOOR)
-    return np.log2(len(channel.templates)) + nats / np.log(2)
+    mean_log = np.vecdot(probabilities(log_posterior), np.maximum(log_posterior, -60))
+    nats = np.column_stack([mean_log, log_posterior[np.arange(len(truths)), truths]])
+    return channel.entropy + nats.astype(float) / np.log(2)
 
 
-def estimate(channel: Channel, strength: float, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """By direction: `information`, its `standard_error`, the `lower_bound`, and the number of `draws`."""
-    count = len(channel.templates)
-    draws, totals, squares = np.zeros(count, np.int32), np.zeros((count, 2)), np.zeros(count)
-    pending, errors = np.arange(count), np.zeros(count)
+def by_direction(
+    listener: Listener,
+    vectors: np.ndarray,
+    solid_angles: np.ndarray,
+    strength: float,
+    standard_error: float,
+    rng: np.random.Generator,
+) -> dict[str, np.ndarray]:
+    """Draws echoes from each direction until the `standard_error` of its information is under that many bits."""
+    channel, count = listener.channel, len(vectors)
+    log_areas = np.log2(solid_angles).astype(np.float32)
+
+    def summary(log_posterior: np.ndarray, truths: np.ndarray) -> np.ndarray:
+        told = bits(channel, log_posterior, truths)
+        log_area = channel.entropy - told[:, 0] + probabilities(log_posterior) @ log_areas
+        cosines = np.vecdot(vectors[log_posterior.argmax(axis=1)], vectors[truths])
+        return np.column_stack([told, log_area, np.arccos(cosines.clip(-1, 1)), told[:, 0] ** 2])
+
+    draws, totals, pending = np.zeros(count, np.int32), np.zeros((count, 5)), np.arange(count)
     while len(pending):
-        # In random order, so that the threads get equal shares of the dearer echoes near the floor.
-        truths = rng.permutation(np.repeat(pending, LEAST_DRAWS))
-        bits = score(channel, channel.draw(truths, strength, rng), truths)
-        np.add.at(totals, truths, bits)
-        np.add.at(squares, truths, bits[:, 0] ** 2)
+        batches = 1 + LEAST_DRAWS * len(pending) * len(channel.covariance) // _VALUES_AT_ONCE
+        for truths in np.array_split(np.repeat(pending, LEAST_DRAWS), batches):
+            np.add.at(totals, truths, listener.summarise(channel.draw(truths, strength, rng), summary))
         draws[pending] += LEAST_DRAWS
-        errors = np.sqrt(np.maximum(squares / draws - (totals[:, 0] / draws) ** 2, 0) / (draws - 1))
-        pending = np.flatnonzero(errors >= STANDARD_ERROR)
-    information, bound = totals.T / draws
-    return {"information": information.clip(0), "standard_error": errors, "lower_bound": bound, "draws": draws}
+        information, bound, log_area, angle, square = totals.T / draws
+        errors = np.sqrt(np.maximum(square - information**2, 0) / (draws - 1))
+        pending = np.flatnonzero(errors >= standard_error)
+    return {
+        "information": information,
+        "standard_error": errors,
+        "lower_bound": bound,
+        "area_of_confusion": 2**log_area,
+        "angular_error": np.degrees(angle),
+        "draws": draws,
+    }
+
+
+def overall(listener: Listener, strength: float, echoes: int, rng: np.random.Generator) -> tuple[float, float]:
+    """The mean information of that many `echoes`, spread evenly over the prior, and its standard error."""
+    channel = listener.channel
+    truths = np.searchsorted(np.cumsum(channel.prior)[:-1], (np.arange(echoes) + rng.random()) / echoes)
+    told = listener.summarise(channel.draw(truths, strength, rng), partial(bits, channel))[:, 0]
+    return float(told.mean()), float(told.std(ddof=1) / np.sqrt(echoes))
+
+
+def generator(seed: int, strength: float) -> np.random.Generator:
+    """A strength's echoes do not depend on which others are asked for."""
+    return np.random.default_rng([seed, round(1000 * strength)])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 
@@ -17,3 +18,9 @@ def new_figure(result: xr.Dataset, title: str, width: float, height: float) -> F
 def spread(count: int, most: int) -> np.ndarray:
     """Up to `most` indices, evenly spread over `count`."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def legend(axes: Axes) -> None:
+    """Its labels stay text, whatever users call their ears and variants."""
+    for text in axes.legend(frameon=False, fontsize="small").get_texts():
+        text.set_parse_math(False)

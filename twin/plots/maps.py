@@ -1,4 +1,4 @@
-"""Equal-area maps of the frontal hemisphere: directivities and information."""
+"""Equal-area maps of the frontal hemisphere, and a directivity drawn as such."""
 
 import numpy as np
 import xarray as xr
@@ -14,13 +14,13 @@ from twin.plots.figure import new_figure, spread
 
 _PIXELS = 240
 _RIM = np.sqrt(2)  # of the hemisphere in Lambert's projection
-_VIEW = "frontal hemisphere as the head sees it, equal-area, lines every 30°"
+VIEW = "hemisphere as the head sees it, equal-area, lines every 30°"
 
 
 def plot_directivity(directivity: xr.Dataset) -> Figure:
     sources = sources_of(directivity)
     chosen = spread(directivity.sizes["frequency"], 5)
-    figure = new_figure(directivity, f"Directivity\n{_VIEW}", max(7, 1.4 + 2.1 * len(chosen)), 1 + 2.1 * len(sources))
+    figure = new_figure(directivity, f"Directivity\n{VIEW}", max(7, 1.4 + 2.1 * len(chosen)), 1 + 2.1 * len(sources))
     grid, directions = figure.subplots(len(sources), len(chosen), squeeze=False), directions_of(directivity)
     for row, (name, gain) in zip(grid, sources.items(), strict=True):
         levels = decibels(gain[chosen])
@@ -33,26 +33,9 @@ def plot_directivity(directivity: xr.Dataset) -> Figure:
     return figure
 
 
-def plot_information(result: xr.Dataset) -> Figure:
-    bits, ceiling = result.information, np.log2(result.sizes["direction"])
-    mean = bits.mean("direction").values
-    # The maps worth seeing lie between silence and saturation.
-    first = int(np.argmax(mean >= 0.03 * mean.max()))
-    chosen = first + spread(int(np.argmax(mean >= 0.99 * mean.max())) + 1 - first, 4)
-    emitter = "a point source" if result.attrs["emitter"] == "omni" else "the head's emitter"
-    figure = new_figure(result, f"Localization information with {emitter}\n{_VIEW}", 5.2 + 2.1 * len(chosen), 3.3)
-    *maps, curve = figure.subplots(1, len(chosen) + 1, width_ratios=[1] * len(chosen) + [1.5])
-    colours = ScalarMappable(Normalize(0, max(ceiling, 1)), "magma")
-    for axes, index in zip(maps, chosen, strict=True):
-        draw_map(axes, directions_of(result), bits.values[index], colours)
-        axes.set_title(f"strength {bits.strength.values[index]:g} dB", fontsize="medium")
-    figure.colorbar(colours, ax=maps, label="bits", shrink=0.8, aspect=12)
-    curve.plot(bits.strength, mean, "o-", markersize=4, label="mean")
-    curve.axhline(ceiling, color="grey", linestyle="--", label="ceiling")
-    curve.axvline(result.attrs["noise_floor"], color="grey", linestyle=":", label="noise floor")
-    curve.set(xlabel="reflector strength (dB)", ylabel="bits", ylim=(0, 1.06 * max(ceiling, 1)))
-    curve.legend(loc="lower right", frameon=False)
-    return figure
+def projected(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where frontal unit vectors lie on a map."""
+    return -y * np.sqrt(2 / (1 + x)), z * np.sqrt(2 / (1 + x))
 
 
 def draw_map(axes: Axes, directions: np.ndarray, values: np.ndarray, colours: ScalarMappable) -> None:
@@ -68,7 +51,7 @@ def draw_map(axes: Axes, directions: np.ndarray, values: np.ndarray, colours: Sc
     along = np.linspace(-90, 90, 61)
     for fixed in range(-90, 91, 30):
         for x, y, z in (unit_vectors(*pair).T for pair in ((0 * along + fixed, along), (along, 0 * along + fixed))):
-            axes.plot(-y * np.sqrt(2 / (1 + x)), z * np.sqrt(2 / (1 + x)), color="0.7", linewidth=0.4)
+            axes.plot(*projected(x, y, z), color="0.7", linewidth=0.4)
     for side, word in ((-1, "left"), (1, "right")):
         axes.text(side * _RIM, -_RIM, word, ha=word, va="bottom", color="0.4", fontsize="small")
     axes.set_axis_off()

@@ -8,7 +8,9 @@ from twin.core import export, results
 from twin.core.errors import InputError
 from twin.core.output import check_output, whole_file
 from twin.plots.cues import plot_cues
-from twin.plots.maps import plot_directivity, plot_information
+from twin.plots.hearing import plot_hearing
+from twin.plots.information import plot_information, plot_posterior, plot_study
+from twin.plots.maps import plot_directivity
 from twin.plots.signals import plot_recording, plot_run
 from twin.plots.voxels import plot_dataset, plot_reconstruction
 
@@ -17,6 +19,9 @@ _PLOTS = {
     "cues": plot_cues,
     "directivity": plot_directivity,
     "information": plot_information,
+    "posterior": plot_posterior,
+    "study": plot_study,
+    "hearing": plot_hearing,
     "recording": plot_recording,
     "dataset": plot_dataset,
     "run": plot_run,

@@ -9,6 +9,7 @@ import xarray as xr
 
 from twin.bem.hrtf import hrtf
 from twin.core import results
+from twin.core.directivity import over_directions
 from twin.core.errors import MissingExtra, require_range, require_seed
 from twin.core.output import whole_folder, write_text
 from twin.core.progress import duration, say
@@ -53,7 +54,7 @@ def demo(
         ping = _stage("3/5 The echo of a sphere", folder / "sphere.nc", lambda to: echo("sphere", to, seed=seed))
         for name, result in (("directivity", head), ("information", bits), ("echo", ping)):
             plot(result, folder / f"{name}.png", force=True)
-        figures = {"most_bits": float(bits.information.mean("direction").max())}
+        figures = {"most_bits": float(over_directions(bits, "information").max())}
         try:
             figures |= _learn(folder, scenes, minutes, workers, seed)
         except MissingExtra as missing:

@@ -1,0 +1,99 @@
+"""A recording through the whole hearing model."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from twin.core import results
+from twin.core.errors import InputError
+from twin.core.medium import Medium
+from twin.core.progress import progress, require_memory
+from twin.core.results import Result, variable
+from twin.hearing.cochlea import CENTRES, WIDTH, Cochlea
+from twin.hearing.coincidence import DelayLines, echoes
+from twin.hearing.spectrum import SPACINGS, ripple
+
+_LEAST_BAND = 15e3  # Hz
+_RESOLVED = 250e-6  # s: closer peaks of coincidence are one echo to the spectrum
+
+
+class Glint(NamedTuple):
+    """`delay` is in s. `by_spectrum` says that only the spectrum tells it from the next."""
+
+    delay: float
+    by_spectrum: bool = False
+
+
+def listen(source: Result) -> xr.Dataset:
+    recording, name = results.open_as("recording", source), results.name_of(source)
+    pressure = recording.pressure.transpose("ping", "channel", "time").values
+    if not np.isfinite(pressure).all():
+        raise InputError(f"{name} holds samples that are not finite numbers.")
+    used, cochlea = _swept_channels(recording, name), Cochlea(recording.attrs["sample_rate"])
+    call, start, samples = cochlea(recording.call.values), float(recording.time[0]), cochlea(pressure[0, 0]).shape[1]
+    shape = pressure.shape[:2]
+    require_memory("This cochleagram", len(CENTRES) * samples * (8 * np.prod(shape) + 80), "use fewer pings")
+
+    cochleagram = np.empty((*shape, len(CENTRES), samples), np.float32)
+    coincidence, transforms = np.empty((*shape, samples), np.float32), np.zeros((*shape, len(SPACINGS)), np.float32)
+    glints = {}
+    with progress("Signals", np.prod(shape)) as advance:
+        for signal in np.ndindex(shape):
+            cochleagram[signal] = amplitudes = cochlea(pressure[signal])
+            lines = DelayLines.of(amplitudes, call, used)
+            coincidence[signal] = lines.coincidence[lines.origin :]
+            glints[signal], transforms[signal] = _glints(lines, cochlea.step)
+            advance(1)
+
+    table = np.full((*shape, max(2, *map(len, glints.values())), 2), np.nan)
+    for signal, found in glints.items():
+        table[signal][: len(found)] = np.reshape(found, (-1, 2))
+    delays, times = start + table[..., 0], start + cochlea.step * np.arange(samples)
+    speed, each = recording.attrs.get("sound_speed", Medium().speed), ("ping", "channel")
+    return xr.Dataset(
+        {
+            "cochleagram": variable((*each, "frequency", "time"), cochleagram, recording.pressure.units),
+            "coincidence": variable((*each, "delay"), coincidence),
+            "spectral_transform": variable((*each, "spacing"), transforms),
+            "range": variable((*each, "glint"), speed * delays / 2, "m"),
+            "glint_spacing": variable((*each, "glint"), np.diff(delays, append=np.nan), "s"),
+            "by_spectrum": variable((*each, "glint"), table[..., 1] == 1),
+        },
+        coords={
+            "channel": recording.channel,
+            "frequency": variable("frequency", CENTRES, "Hz"),
+            "time": variable("time", times, "s"),
+            "delay": variable("delay", times, "s"),
+            "spacing": variable("spacing", SPACINGS, "s"),
+        },
+        attrs=results.provenance("hearing", {"recording": results.inputs_of(recording)})
+        | {"sound_speed": speed}
+        | results.origin_of(recording),
+    )
+
+
+def _swept_channels(recording: xr.Dataset, name: str) -> np.ndarray:
+    low, high = recording.attrs["band"]
+    used = np.abs(CENTRES - (low + high) / 2) <= (high - low - WIDTH) / 2
+    if not used.any() or np.ptp(CENTRES[used]) < _LEAST_BAND:
+        raise InputError(
+            f"{name} has a call of {low / 1e3:.4g} to {high / 1e3:.4g} kHz; "
+            "the hearing model needs one that sweeps over 20 kHz or more of its band, 20 to 100 kHz."
+        )
+    return used
+
+
+def _glints(lines: DelayLines, step: float) -> tuple[list[Glint], np.ndarray]:
+    """Nearest first; and the spectral transform of the strongest echo."""
+    places, glints, transforms, heights = echoes(lines), [], [np.zeros(len(SPACINGS))], [0.0]
+    for close in np.split(places, 1 + np.flatnonzero(np.diff(places) * step > _RESOLVED)) if len(places) else ():
+        fine = ripple(lines, close.mean(), np.setdiff1d(places, close), step)
+        transforms.append(fine.transform)
+        heights.append(lines.coincidence[round(close.mean())])
+        if fine.spacing is None or len(close) > 2:
+            glints += [Glint((place - lines.origin) * step) for place in close]
+        else:
+            first = (fine.first - lines.origin) * step
+            glints += [Glint(first, by_spectrum=True), Glint(first + fine.spacing)]
+    return sorted(glints), transforms[np.argmax(heights)]
