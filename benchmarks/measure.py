@@ -4,8 +4,11 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 
 @dataclass(frozen=True)
@@ -15,17 +18,19 @@ class Usage:
 
 
 def run_twin(*arguments: object) -> Usage:
-    """The wall time and the peak resident memory of one `twin` command, on Linux."""
+    """The wall time and the peak resident memory of one `twin` command and its workers, on Linux."""
     started = time.perf_counter()
     process = subprocess.Popen([Path(sys.executable).with_name("twin"), *map(str, arguments)], stdout=sys.stderr)
-    kibibytes = 0
+    peaks, family = {}, psutil.Process(process.pid)
     while process.poll() is None:  # the figure that wait4 gives would include this process's own peak
-        if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
-            kibibytes = int(peak[1])
-        time.sleep(0.05)
+        with suppress(OSError, psutil.Error):  # one may just have ended
+            for member in (family, *family.children(recursive=True)):
+                if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{member.pid}/status").read_text()):
+                    peaks[member.pid] = int(peak[1])
+        time.sleep(0.2)
     if process.returncode:
         sys.exit(f"twin {arguments[0]} failed.")
-    return Usage(time.perf_counter() - started, kibibytes * 1024 / 1e9)
+    return Usage(time.perf_counter() - started, sum(peaks.values()) * 1024 / 1e9)
 
 
 def print_header(*titles: str) -> None:

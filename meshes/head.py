@@ -12,6 +12,7 @@ from twin.core.head import Head, Patch
 from twin.core.model import METRES_PER_UNIT
 from twin.core.progress import say
 from twin.meshes.bat import bat_mesh, bat_patches
+from twin.meshes.capsule import capsule_mesh, capsule_patches
 from twin.meshes.doubts import doubts
 from twin.meshes.edits import edited, turned
 from twin.meshes.files import read_mesh
@@ -64,6 +65,8 @@ def read_head(head: Head, report: Report) -> tuple[trimesh.Trimesh, Patches]:
     if head.bat:
         mesh = bat_mesh(head.bat)
         return repair(mesh, report), head.patches or bat_patches(mesh)
+    if head.capsule:
+        return repair(capsule_mesh(head.capsule), report), head.patches or capsule_patches(head.capsule)
     assert head.mesh is not None
     mesh, metres = read_mesh(head.mesh), METRES_PER_UNIT[head.units]
     size = float(np.ptp(np.percentile(mesh.triangles_center, [1, 99], axis=0), axis=0).max())  # crumbs aside
@@ -96,7 +99,7 @@ def in_project_frame(head: Head, mesh: trimesh.Trimesh) -> trimesh.Trimesh:
 @contextmanager
 def naming_the_mesh(head: Head) -> Iterator[None]:
     """Messages about a mesh speak of "it"; this puts its name in front."""
-    name = str(head.mesh or "the generated bat")
+    name = str(head.mesh or "the generated head")
     try:
         yield
     except InputError as error:

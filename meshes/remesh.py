@@ -44,20 +44,21 @@ def remesh(mesh: trimesh.Trimesh, edge: float, report: Report, *, rebuild: bool 
     elif not is_manifold(np.asarray(mesh.faces)):
         report("found places where more than one sheet meets")
     elif not rebuild:
-        if is_sound(even := _untangled(_evened(mesh, edge))):
-            return _fitted(even, mesh, edge / 8)
+        if is_sound(even := _untangled(evened(mesh, edge))):
+            return fitted(even, mesh, edge / 8)
         report("found faces that cut through others, or parts too thin to remesh")
     voxel = max(edge / _VOXELS_PER_EDGE, (np.prod(mesh.extents) / _MOST_VOXELS) ** (1 / 3))
     require_memory("Rebuilding the surface", 24 * np.prod(mesh.extents / voxel + 12), "mend the mesh elsewhere")
     skin = wrap(mesh, voxel)
     report(f"rebuilt the surface from voxels, closing gaps under {5 * voxel / mesh.extents.max():.1%} of its size")
     for smaller in (1, 0.85, 0.7):
-        if is_sound(even := _untangled(_evened(skin, smaller * edge))):
-            return _fitted(even, mesh, 1.5 * voxel)
+        if is_sound(even := _untangled(evened(skin, smaller * edge))):
+            return fitted(even, mesh, 1.5 * voxel)
     raise InputError("its faces still cut through one another after rebuilding; try a smaller --edge.")
 
 
-def _evened(mesh: trimesh.Trimesh, edge: float) -> trimesh.Trimesh:
+def evened(mesh: trimesh.Trimesh, edge: float, *, creases: bool = False) -> trimesh.Trimesh:
+    """A coarse mesh keeps its sharp edges, and with `creases` so does a fine one."""
     longest = np.average(edge_lengths(mesh).max(axis=1), weights=mesh.area_faces)
     if longest < edge / 1.5:
         mesh = _simplified(mesh, edge / 100)
@@ -66,7 +67,7 @@ def _evened(mesh: trimesh.Trimesh, edge: float) -> trimesh.Trimesh:
         np.array(mesh.faces),
         8,
         edge,
-        detect_feature_edges=longest > 2 * edge,  # on a fine scan a sharp angle is noise
+        detect_feature_edges=creases or longest > 2 * edge,  # on a fine scan a sharp angle is noise
         feature_dihedral_threshold=_CREASE,
     )
     return new_mesh(vertices, faces)
@@ -91,7 +92,7 @@ def _untangled(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
     return mesh
 
 
-def _fitted(mesh: trimesh.Trimesh, target: trimesh.Trimesh, reach: float) -> trimesh.Trimesh:
+def fitted(mesh: trimesh.Trimesh, target: trimesh.Trimesh, reach: float) -> trimesh.Trimesh:
     """Moves a sound mesh along its normals, by up to `reach`, until its faces lie on `target` on average.
 
     Faces with their corners on a curved surface lie inside it, which would thin a pinna and shorten its rim.

@@ -60,3 +60,10 @@ def reflector_covariance(frequencies, ears=2, sigma=10.0, sigma_f=2000.0, gamma=
     frequency, ear = np.repeat(frequencies, ears), np.tile(np.arange(ears), len(frequencies))
     a = np.exp(-((frequency[:, None] - frequency) ** 2) / (2 * sigma_f**2))
     return sigma**2 * a * np.where(ear[:, None] == ear, 1, gamma) + white**2 * np.eye(len(a))
+
+
+def sphere_backscatter(ka):
+    """The scattering length of a rigid sphere over its radius, about its centre."""
+    orders = np.arange(int(ka + 4 * ka ** (1 / 3)) + 8)
+    first, second = special.spherical_jn(orders, ka, True), special.spherical_yn(orders, ka, True)
+    return -1j / ka * np.sum((2 * orders + 1) * (-1.0) ** orders * first / (first - 1j * second))

@@ -8,7 +8,8 @@ from twin.core.geometry import angles, equal_area_directions
 
 SPEED = 343.0
 STILL_AIR = {"sound_speed": SPEED, "absorption": False}
-QUIET_BAT_I = {"base": "bat-i", "noise": False}
+QUIET_BAT_I = {"base": "bat-i", "noise": False, "direct": False}
+MONOSTATIC = {**QUIET_BAT_I, "microphone": [{"name": "only"}]}
 
 
 def sphere_mesh(radius, edge):
@@ -22,8 +23,8 @@ def head_of(mesh, folder, name="head.ply", **table):
     return {"mesh": str(folder / name), "units": "m", "medium": STILL_AIR, **table}
 
 
-def scene_of(*objects, sensor=QUIET_BAT_I, medium=STILL_AIR):
-    return {"sensor": sensor, "medium": medium, "object": list(objects)}
+def scene_of(*objects, sensor=QUIET_BAT_I, medium=STILL_AIR, **more):
+    return {"sensor": sensor, "medium": medium, "object": list(objects), **more}
 
 
 def directivity_of(ears, frequencies, vectors, emitter=None, emitter_power=None):

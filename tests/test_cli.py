@@ -48,7 +48,7 @@ def test_wav_holds_pascals(command):
         ("hrtf bat --freq 40k -o out.txt", "must end in .nc or .sofa"),
         ("hrtf bat --freq 40k -o out.nc --distance 0.005", "clears the head"),
         ("info gone.nc -o out.nc", "no such file"),
-        ("echo sphere -o out.nc --solver bem", "does not apply"),
+        ("echo sphere -o out.nc --solver bempp", "does not apply"),
         ("echo sphere -o out.nc --seed -1", "--seed"),
         ("dataset echo-4ch -n 0 -o out.zarr", "-n is 0"),
         ("evaluate . .", "not a result"),

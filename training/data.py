@@ -36,7 +36,7 @@ def read_batch(dataset: xr.Dataset, scenes: np.ndarray, ping: int) -> tuple[Tens
     # Scene by scene: given a list of indices, zarr takes twenty times longer.
     pressure = np.stack([dataset.pressure.variable[scene, ping].values for scene in scenes])
     occupancy = np.stack([dataset.occupancy.variable[scene].values for scene in scenes])
-    return torch.from_numpy(pressure), torch.from_numpy(occupancy).bool()
+    return torch.from_numpy(pressure).float(), torch.from_numpy(occupancy).bool()
 
 
 class Pings(pl.LightningDataModule):
@@ -58,7 +58,7 @@ class Pings(pl.LightningDataModule):
         turns = np.random.default_rng([self.seed, epoch, place]).integers(len(self._symmetries), size=len(scenes))
         pings = self.dataset.pressure.variable[:, epoch % self.dataset.sizes["ping"]]
         examples = [
-            self._symmetries[turn](torch.from_numpy(pings[scene].values), self._label(scene))
+            self._symmetries[turn](torch.from_numpy(pings[scene].values).float(), self._label(scene))
             for scene, turn in zip(scenes, turns, strict=True)
         ]
         pressure, filled = map(torch.stack, zip(*examples, strict=True))

@@ -24,13 +24,14 @@ class Symmetry:
 
 
 def symmetries(dataset: xr.Dataset) -> Iterator[Symmetry]:
-    """The identity comes first. A real rig, or a transducer with a pattern, is taken to have no other."""
+    """The identity comes first. A real rig, or one with patterns or unlike channels, is taken to have no other."""
     sensor = json.loads(dataset.attrs["sensor"])
     places = {part["name"]: part["position"] for part in sensor["microphone"]}
     microphones = np.array([places[name] for name in dataset.channel.values.tolist()])
     yield Symmetry(False, (), list(range(len(microphones))))
     patterned = any(part["directivity"] != "omni" for part in (sensor["emitter"], *sensor["microphone"]))
-    if patterned or dataset.attrs.get("origin") != "simulated":
+    chains = {json.dumps([part.get(key) for key in ("response", "gain", "noise")]) for part in sensor["microphone"]}
+    if patterned or len(chains) > 1 or dataset.attrs.get("origin") != "simulated":
         return
     fixed = np.array([sensor["emitter"]["position"], [dataset[axis].values.mean() for axis in "xyz"]])
     for swapped, mirrored in list(product((False, True), ((), (1,), (2,), (1, 2))))[1:]:

@@ -25,8 +25,9 @@ Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, Option(help="Of every random step.")]
 Workers = Annotated[int | None, Option(help="Processes. [default: one for each core]")]
+Scheduler = Annotated[str | None, Option(help="Address of a Dask scheduler to use instead.")]
 Edge = Annotated[float | None, Option(help="Remesh to this edge length, in m. [default: as the band needs]")]
-EchoSolver = Annotated[str, Option(help="auto or fast: the Kirchhoff approximation.")]
+EchoSolver = Annotated[str, Option(help="fast: asymptotic; bem: the wave equation; auto: by object and frequency.")]
 Directivity = Annotated[Path, Argument(help="A result of `twin hrtf`, or a SOFA file.")]
 Run = Annotated[Path, Argument(help="A folder made by `twin train`.")]
 Dataset = Annotated[Path, Argument(help="A store made by `twin dataset`.")]
@@ -97,7 +98,7 @@ def hrtf(
     edge: Edge = None,
     accelerator: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
     workers: Annotated[int, Option(help="Processes that share the bands. One already uses every core.")] = 1,
-    scheduler: Annotated[str | None, Option(help="Address of a Dask scheduler to use instead.")] = None,
+    scheduler: Scheduler = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -195,7 +196,8 @@ def echo(
     scene: Annotated[str, Argument(help="A scene file, or the built-in `sphere`.")],
     out: Out,
     freq: Annotated[str | None, Option(help=f"Also store the transfer function: {_LIST}.")] = None,
-    pings: Annotated[int, Option(help="Repeats, each with its own noise.")] = 1,
+    sensor: Annotated[str | None, Option(help="A sensor in place of the scene's.")] = None,
+    pings: Annotated[int | None, Option(help="Each with its own noise. [default: the scene's, or 1]")] = None,
     duration: Annotated[float | None, Option(help="Seconds to record. [default: all echoes, and 3 m]")] = None,
     solver: EchoSolver = "auto",
     seed: Seed = 0,
@@ -203,26 +205,65 @@ def echo(
     as_json: Json = False,
 ) -> None:
     """Simulate a scene's echoes at each microphone; write a recording (.nc or .wav)."""
-    options = {"freq": freq, "pings": pings, "duration": duration, "solver": solver, "seed": seed}
-    _report(twin.echo(scene, out, force=force, **options), out, as_json)
+    options = _without(locals(), "as_json")
+    _report(twin.echo(**options), out, as_json)
+
+
+@app.command()
+def strength(
+    mesh: Annotated[Path, Argument(help="A mesh file (.stl, .ply, .obj).")],
+    units: Annotated[str, Option(help="Of the mesh: m, cm, mm, um or in.")],
+    freq: Annotated[str, Option(help=f"Frequencies in Hz: {_LIST}.")],
+    out: Out,
+    directions: Annotated[Path | None, Option(help="CSV of azimuth and elevation. [default: the horizon]")] = None,
+    sound_speed: Annotated[float | None, Option(help="In m/s. [default: air at 20 °C]")] = None,
+    solver: EchoSolver = "auto",
+    smooth: Annotated[bool, Option("--smooth/--facets", help="What facets at under 25° stand for.")] = True,
+    diffraction: Annotated[bool, Option(help="Of the fast engine's edges.")] = True,
+    bounces: Annotated[int, Option(help="The most reflections in the fast engine.")] = 3,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Compute the backscatter of one object, with the sonar lying in each direction."""
+    options = _without(locals(), "as_json")
+    _report(twin.strength(**options), out, as_json)
+
+
+@app.command()
+def budget(
+    sensor: Annotated[str, Argument(help="A sensor file, or a built-in name such as `bat-i`.")],
+    strength: Annotated[float, Option(help="Of the target, in dB re 1 m²; a large sphere has a²/4.")],
+    distance: Annotated[float, Option(help="To the target, in m.")],
+    azimuth: Annotated[float, Option(help="Of the target, in degrees.")] = 0.0,
+    elevation: Annotated[float, Option(help="Of the target, in degrees.")] = 0.0,
+    threshold: Annotated[float, Option(help="The ratio in dB, after a matched filter, that detects it.")] = 13.0,
+    temperature: Annotated[float, Option(help="In °C.")] = 20.0,
+    humidity: Annotated[float, Option(help="In %.")] = 50.0,
+    as_json: Json = False,
+) -> None:
+    """Add up the sonar equation for a small target: its echo's level, its margin and its greatest range."""
+    options = _without(locals(), "as_json")
+    _show(twin.budget(**options), as_json)
 
 
 @app.command()
 def dataset(
-    recipe: Annotated[str, Argument(help="A recipe file, or the built-in `echo-4ch`.")],
+    recipe: Annotated[str, Argument(help="A recipe file, or `echo-4ch` or `echo-4ch-varied`.")],
     n: Annotated[int, Option("-n", help="Scenes to keep.")],
     out: Out,
     sensor: Annotated[str | None, Option(help="A sensor in place of the recipe's.")] = None,
     pings: Annotated[int | None, Option(help="Pings for each scene. [default: the recipe's]")] = None,
     workers: Workers = None,
+    scheduler: Scheduler = None,
     solver: EchoSolver = "auto",
     seed: Seed = 0,
+    append: Annotated[bool, Option("--append", help="Add the next N scenes to the existing output.")] = False,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Simulate random scenes with voxel labels; write a zarr store."""
-    options = {"sensor": sensor, "pings": pings, "workers": _cores(workers), "solver": solver, "seed": seed}
-    _report(twin.dataset(recipe, out, n=n, force=force, **options), out, as_json)
+    options = _without(locals(), "as_json") | {"workers": _cores(workers)}
+    _report(twin.dataset(**options), out, as_json)
 
 
 @app.command()

@@ -1,18 +1,27 @@
 import json
+import runpy
+import shutil
 import sys
-from itertools import combinations
+from collections import Counter
+from itertools import combinations, product
+from pathlib import Path
 
 import numpy as np
 import pytest
+import trimesh
 import xarray as xr
+from scipy import signal
 from scipy.spatial.transform import Rotation
 
 import twin
-from samples import QUIET_BAT_I, level
-from twin.datasets.arrangements import draw_objects
-from twin.datasets.store import write_block
+from samples import QUIET_BAT_I, level, relative_error
+from twin.datasets.arrangements import draw_solids, parts_of
+from twin.datasets.labels import depth_map, occupancy
+from twin.echoes.bodies import make_body
 
-RECIPE = {"base": "echo-4ch", "split": [0.6, 0.2, 0.2]}
+
+def label_of(scene, region):
+    return occupancy(depth_map([make_body(thing, 0.003) for thing in scene.objects], region), region)
 
 
 def inside(thing, points, grow=0.0):
@@ -33,7 +42,7 @@ def test_labels_are_the_solids_and_their_shadows(small_dataset):
     fine_x = np.arange(1.16, 1.7951, 0.0025)  # a ray can cross a corner between two voxel centres
     points = np.stack(np.meshgrid(fine_x, data.y, data.z, indexing="ij"), axis=-1).reshape(-1, 3)
     for scene in range(5):
-        objects, label = json.loads(data.objects.values[scene]), data.occupancy[scene].values.astype(bool)
+        objects, label = json.loads(data.description.values[scene])["object"], data.occupancy[scene].values.astype(bool)
         least, most = (
             np.maximum.accumulate(np.any([inside(o, points, grow) for o in objects], axis=0).reshape(-1, 64, 64))[2::4]
             for grow in (-0.005, 0.03)
@@ -46,7 +55,7 @@ def test_objects_stay_inside_the_region_and_apart():
     points = rng.uniform(-0.4, 0.4, (100_000, 3))
     outside, counts = np.abs(points).max(axis=1) > 0.32, set()
     for _ in range(40):
-        solids = [inside(o.model_dump(), points + np.array([1.48, 0, 0])) for o in draw_objects(recipe, rng)]
+        solids = [inside(o.model_dump(), points + np.array([1.48, 0, 0])) for o in parts_of(draw_solids(recipe, rng))]
         assert not any((a & b).any() for a, b in combinations([outside, *solids], 2))
         counts.add(len(solids))
     assert counts == {1, 2, 3}
@@ -56,7 +65,7 @@ def test_stored_scenes_pass_the_threshold_and_simulate_again(small_dataset):
     data = twin.open(small_dataset)
     reference = (twin.echo({"base": "sphere", "sensor": QUIET_BAT_I}).pressure[0] ** 2).sum("time")
     for scene in range(8):
-        clean = twin.echo({"sensor": QUIET_BAT_I, "object": json.loads(data.objects.values[scene])}).pressure[0]
+        clean = twin.echo({"sensor": QUIET_BAT_I, "object": twin.scene_of(data, scene).objects}).pressure[0]
         assert (10 * np.log10((clean**2).sum("time") / reference) > -6).all()
         noise = data.pressure[scene].values - clean.sel(time=data.time).values
         assert level(noise.std() / 20e-6) == pytest.approx(30, abs=0.15)
@@ -71,24 +80,88 @@ def test_plain_xarray_opens_the_store(small_dataset):
     )
 
 
-def test_an_interrupted_run_resumes_to_the_same_data(small_dataset, tmp_path, monkeypatch):
-    starts = []
+def test_the_first_echo_comes_from_the_label_s_nearest_surface():
+    region, sensor = twin.load_recipe("echo-4ch").region, twin.load_sensor(QUIET_BAT_I)
+    points = np.stack(np.meshgrid(*region.voxel_centres, indexing="ij"), axis=-1)
+    worst = 0
+    for offset in [
+        *(0.25 * np.array(list(product([-1, 1], repeat=3)))),
+        *np.random.default_rng(0).uniform(-0.25, 0.25, (6, 3)),
+    ]:
+        scene = twin.load_scene(
+            {
+                "sensor": sensor,
+                "object": [{"shape": "sphere", "radius": 0.07, "position": (offset + region.centre).tolist()}],
+            }
+        )
+        filled, recording = points[label_of(scene, region) > 0], twin.echo(scene)
+        for microphone, pressure in zip(sensor.microphones, recording.pressure.values[0], strict=True):
+            envelope = np.abs(signal.hilbert(signal.correlate(pressure, recording.call.values, "valid")))
+            nearest = np.min(np.linalg.norm(filled, axis=1) + np.linalg.norm(filled - microphone.position, axis=1))
+            worst = max(worst, abs(envelope.argmax() / 750e3 * recording.sound_speed - nearest) / 2 / 0.01)
+    print(f"{worst:.2f} voxels")
+    assert worst < 1.5
 
-    def interrupted_once(folder, start, examples):
-        starts.append(start)
-        if starts == [0, 16]:
-            raise KeyboardInterrupt
-        write_block(folder, start, examples)
 
-    monkeypatch.setattr(sys.modules["twin.datasets.dataset"], "write_block", interrupted_once)
-    with pytest.raises(KeyboardInterrupt):
-        twin.dataset(RECIPE, tmp_path / "d.zarr", n=20, pings=2)
-    resumed = twin.dataset(RECIPE, tmp_path / "d.zarr", n=20, pings=2)
-    assert starts == [0, 16, 16]
-    xr.testing.assert_identical(resumed, twin.open(small_dataset).isel(scene=slice(20)))
+def test_a_mirrored_scene_has_mirrored_channels_and_labels(small_dataset):
+    region, errors = twin.load_recipe("echo-4ch").region, []
+    for index in range(12):
+        objects = json.loads(twin.open(small_dataset).description[index].item())["object"]
+        flips = {"position": [1, -1, 1], "rotation": [-1, 1, -1]}
+        mirrored = [each | {key: np.multiply(each[key], flips[key]).tolist() for key in flips} for each in objects]
+        scenes = [twin.load_scene({"sensor": QUIET_BAT_I, "object": each}) for each in (objects, mirrored)]
+        first, second = (twin.echo(scene).pressure[0] for scene in scenes)
+        errors.append(relative_error(second.sel(channel=["left", "right", "up", "down"]), first).max())
+        assert (label_of(scenes[1], region)[:, ::-1] == label_of(scenes[0], region)).all()
+    print(f"{100 * np.array(errors).round(3)} %")
+    assert max(errors) < 0.1
 
 
-def test_workers_do_not_change_the_data(tmp_path):
-    recipe = {"base": "echo-4ch", "pings": 1, "threshold": False, "objects": {"count": [1, 1], "size": [0.03, 0.06]}}
-    one, two = (twin.dataset(recipe, tmp_path / f"{w}.zarr", n=128, workers=w) for w in (1, 2))
-    xr.testing.assert_identical(one, two)
+def test_the_counts_are_those_of_the_scenes(small_dataset):
+    data = twin.open(small_dataset)
+    shapes = Counter(each["shape"] for text in data.description.values for each in json.loads(text)["object"])
+    assert dict(zip(data["shape"].values, data.kept.sum("scene").values, strict=True)) == shapes
+    assert (data.drawn >= data.kept).all() and data.drawn.sum() > data.kept.sum()
+    assert len(set(data.description.values)) == 36  # so no arrangement can be in two splits
+
+
+def test_a_varied_scene_simulates_again_from_a_store_that_has_moved(small_dataset, tmp_path):
+    recipe = {"base": "echo-4ch-varied", "vary": {"floor": {"share": 1.0}}}
+    twin.dataset(recipe, tmp_path / "d.zarr", n=3, pings=1)
+    data = twin.open((tmp_path / "d.zarr").rename(tmp_path / "moved.zarr"))
+    assert (data.occupancy == twin.open(small_dataset).occupancy[:3]).all()
+    scenes = [twin.scene_of(data, index) for index in range(3)]
+    for index, scene in enumerate(scenes):
+        clean = twin.echo({"base": scene, "sensor": {"base": scene.sensor, "noise": False}}).pressure[0]
+        noise = data.pressure[index, 0].values - clean.sel(time=data.time).values
+        assert level(noise.std() / 20e-6) == pytest.approx(scene.sensor.noise, abs=0.15)
+    assert len({(each.medium.speed, each.sensor.latency, each.sensor.microphones[0].gain) for each in scenes}) == 3
+
+
+def test_meshes_stacks_and_empty_scenes_through_a_head(tmp_path):
+    (folder := tmp_path / "things").mkdir()
+    trimesh.creation.torus(30, 12).apply_translation([500, 0, 0]).export(folder / "Ring.STL")
+    objects = {
+        "count": [0, 1],
+        "shapes": ["mesh", "stack"],
+        "meshes": str(folder),
+        "rotation": [[0, 360], 0, 0],
+        "resting": True,
+    }
+    recipe = {"base": "echo-4ch", "threshold": False, "pings": 1, "objects": objects}
+    data = twin.dataset(recipe, tmp_path / "d.zarr", n=10, sensor="bat")
+    shutil.rmtree(folder)
+    filled = data.occupancy.values.any(axis=(1, 2))
+    assert (data.kept.sum("scene") > 0).all() and (filled.any(axis=1) == data.kept.sum("shape")).all()
+    assert not filled.all() and (filled[:, :2].any(axis=1) == filled.any(axis=1)).all()
+    scene = twin.scene_of(data, index := int(data.kept.sel(shape="mesh").values.argmax()))
+    assert 0.115 < np.ptp(data.y[data.occupancy[index].any(["x", "z"])].values) + 0.02 < 0.32
+    noise = data.pressure[index, 0] - twin.echo(scene).pressure[0].sel(time=data.time)
+    assert level(noise.std() / 20e-6) == pytest.approx(23, abs=0.3)  # the noise of two recordings
+
+
+def test_the_example_reads_the_store(small_dataset, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["", str(small_dataset)])
+    runpy.run_path(str(Path(__file__).parents[2] / "examples" / "pytorch_loop.py"))
+    first, _, last = (float(line.split()[-2]) for line in capsys.readouterr().out.splitlines())
+    assert last < first

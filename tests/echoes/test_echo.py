@@ -4,7 +4,7 @@ import trimesh
 from scipy import signal, special
 
 import twin
-from samples import QUIET_BAT_I, SPEED, directivity_of, level, relative_error, scene_of
+from samples import MONOSTATIC, QUIET_BAT_I, SPEED, directivity_of, level, relative_error, scene_of
 from twin import InputError
 from twin.core.geometry import equal_area_directions
 
@@ -12,11 +12,11 @@ A, R = 0.09, 1.48
 SPHERE = {"shape": "sphere", "radius": A, "position": [R, 0, 0]}
 BAND = np.arange(20e3, 120.1e3, 1e3)
 K = 2 * np.pi * BAND / SPEED
-MONOSTATIC = {**QUIET_BAT_I, "microphone": [{"name": "only"}]}
+KIRCHHOFF = {"diffraction": False, "bounces": 1}
 
 
 def transfer(*objects, **scene):
-    return twin.echo(scene_of(*objects, **scene), freq=BAND).transfer.values
+    return twin.echo(scene_of(*objects, **scene), freq=BAND, solver="fast").transfer.values
 
 
 def test_the_reference_sphere_at_all_four_microphones():
@@ -38,13 +38,21 @@ def test_the_reference_sphere_at_all_four_microphones():
 def test_a_plate_of_two_triangles_matches_fresnel(tmp_path):
     corners = [[0, -50, -100], [0, 50, -100], [0, 50, 100], [0, -50, 100]]
     trimesh.Trimesh(corners, [[0, 1, 2], [0, 3, 2]], process=False).export(tmp_path / "plate.obj")  # mixed winding
-    found = transfer({"mesh": str(tmp_path / "plate.obj"), "units": "mm", "position": [2, 0, 0]}, sensor=MONOSTATIC)
+    found = transfer(
+        {"mesh": str(tmp_path / "plate.obj"), "units": "mm", "position": [2, 0, 0]},
+        sensor=MONOSTATIC,
+        effects=KIRCHHOFF,
+    )
     (s1, c1), (s2, c2) = (special.fresnel(half * np.sqrt(K / np.pi)) for half in (0.05, 0.1))
     assert relative_error(found[0], 2j * (c1 - 1j * s1) * (c2 - 1j * s2) * np.exp(-4j * K) / 4) < 0.01
 
 
 def test_an_upright_cylinder_matches_its_far_field():
-    found = transfer({"shape": "cylinder", "radius": 0.03, "height": 0.02, "position": [3, 0, 0]}, sensor=MONOSTATIC)
+    found = transfer(
+        {"shape": "cylinder", "radius": 0.03, "height": 0.02, "position": [3, 0, 0]},
+        sensor=MONOSTATIC,
+        effects=KIRCHHOFF,
+    )
     expected = 0.02 * np.sqrt(K * 0.03 / (4 * np.pi)) / 2.97**2
     assert np.abs(level(found[0] / expected)).max() < 0.3
 
@@ -83,7 +91,7 @@ def test_objects_hide_each_other_on_the_way_out_and_back():
     wide = {**QUIET_BAT_I, "microphone": [{"name": "free"}, {"name": "screened", "position": [0, 1, 0]}]}
     screen["position"] = [0.7, 0.53, 0]
     added = transfer(screen, SPHERE, sensor=wide) - transfer(screen, sensor=wide)
-    assert relative_error(added[0], transfer(SPHERE, sensor=wide)[0]) < 1e-6 and np.abs(added[1]).max() < 1e-9
+    assert relative_error(added[0], transfer(SPHERE, sensor=wide)[0]) < 0.005 and np.abs(added[1]).max() < 1e-4
 
 
 def test_a_mesh_hides_its_own_parts(tmp_path):
@@ -138,7 +146,10 @@ def test_moving_sensor_and_scene_together_changes_nothing():
 
 
 def test_noise_has_its_level_and_follows_the_seed():
-    first, again, other = (twin.echo(scene_of(sensor="bat-i"), pings=2, seed=s).pressure.values for s in (0, 0, 1))
+    first, again, other = (
+        twin.echo(scene_of(sensor={"base": "bat-i", "direct": False}), pings=2, seed=s).pressure.values
+        for s in (0, 0, 1)
+    )
     assert level(first.std() / 20e-6) == pytest.approx(30, abs=0.1)
     assert (first == again).all() and (first != other).any()
     assert np.abs(np.corrcoef(first.reshape(8, -1)) - np.eye(8)).max() < 0.05

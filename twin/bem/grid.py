@@ -45,8 +45,8 @@ class Grid:
         self._values, self._slopes = self._project(
             (ring, areas[ring], faces[ring] == vertex) for vertex, ring in enumerate(rings)
         )
-        patches = [(np.flatnonzero(flux), areas * flux) for flux in surface.flux.T]
-        self.monopoles = self._project((on, share[on], np.ones((len(on), 3), bool)) for on, share in patches)[0].T
+        if patches := [(np.flatnonzero(flux), areas * flux) for flux in surface.flux.T]:
+            self.monopoles = self._project((on, share[on], np.ones((len(on), 3), bool)) for on, share in patches)[0].T
         self.dipoles = self._slopes.T.tocsr()
         self.bases = tuple(_folded_bases(nodes) for nodes in self.shape)
 

@@ -25,7 +25,8 @@ class NearField:
         self._entries = _near_kernels.assemble_matrices(
             geometry, kernel, *lists, self._pattern.indptr, self._pattern.indices
         )
-        self._loads = _near_kernels.assemble_loads(geometry, kernel, *lists, surface.flux)
+        if surface.names:
+            self._loads = _near_kernels.assemble_loads(geometry, kernel, *lists, surface.flux)
 
     def matrix(self, k: float, coupling: float) -> sparse.csr_array:
         """½M − K − iηW."""

@@ -38,7 +38,10 @@ def coupling(surface: Surface, k: float) -> float:
 
     No interior resonance lies below that of a ball of the same volume (Faber and Krahn), so there η fades out. It
     would leak the error of the large reactive pressure into the small radiating part, and spoil the power balance.
+    A scatterer has no patch to balance, and needs η at all frequencies, or its thin walls would let sound through.
     """
+    if not surface.names:
+        return min(1 / k, 4 * surface.edge)
     lowest_resonance = np.pi / np.cbrt(3 * surface.volume / (4 * np.pi))
     return min(1 / k, 4 * surface.edge) * float(np.interp(k / lowest_resonance, [0.4, 0.9], [0, 1]))
 
@@ -68,17 +71,28 @@ class Solver:
             self._system = partial(TorchSystem, device=device)
 
     def solve(self, k: float, tolerance: float, guess: np.ndarray | None = None) -> Solution:
-        """To a relative residual of `tolerance`, starting from the pressure `guess`."""
-        eta, sources = coupling(self._surface, k), len(self._surface.names)
-        near, near_side = self._near.matrix(k, eta), self._near.right_side(k, eta)
+        """For the surface's patches, to a relative residual of `tolerance`, starting from the pressure `guess`."""
+        return self._solved(k, self._near.right_side(k, coupling(self._surface, k)), tolerance, guess)
+
+    def scatter(
+        self, k: float, values: np.ndarray, slopes: np.ndarray, tolerance: float, guess: np.ndarray | None = None
+    ) -> Solution:
+        """For incident waves whose `values` and normal `slopes` (vertex, wave) are tested against the elements."""
+        return self._solved(k, values - 1j * coupling(self._surface, k) * slopes, tolerance, guess)
+
+    def _solved(self, k: float, right_sides: np.ndarray, tolerance: float, guess: np.ndarray | None) -> Solution:
+        """The long-range part of any patches' right sides is added here."""
+        eta, sources = coupling(self._surface, k), right_sides.shape[1]
+        near = self._near.matrix(k, eta)
         system = self._system(near, self._grid, k, eta)
         scale = 1 / (near.diagonal()[:, None] * self._weights)
         pressures, residuals, iterations = [], [], []
         for first in range(0, sources, LANES):
             lanes = np.eye(sources, LANES, -first)
+            sides = right_sides @ lanes + (system.of_patches(lanes) if self._surface.names else 0)
             scaled, residual, products = gmres(
                 lambda unknowns: self._weights * system(scale * unknowns),
-                (self._weights * (near_side @ lanes + system.of_patches(lanes))).astype(np.complex64),
+                (self._weights * sides).astype(np.complex64),
                 tolerance,
                 MOST_PRODUCTS,
                 None if guess is None else (guess @ lanes / scale).astype(np.complex64),

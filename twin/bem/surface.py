@@ -27,7 +27,7 @@ class Surface:
         faces = np.argsort(order)[mesh.faces]
         face_order = np.argsort(faces.min(axis=1), kind="stable")
         mesh = trimesh.Trimesh(mesh.vertices[order], faces[face_order], process=False)
-        shares = np.column_stack(list(patches.values()))[face_order].astype(float)
+        shares = np.reshape(list(patches.values()), (len(patches), len(faces))).T[face_order].astype(float)
         return cls(mesh, shares / (mesh.area_faces @ shares), tuple(patches))
 
     @cached_property

@@ -56,3 +56,34 @@ def gap_squared(a: Point, b: Point) -> float:
 @compiled
 def distance(a: Point, b: Point) -> float:
     return np.sqrt(gap_squared(a, b))
+
+
+@compiled
+def plus(a: Point, b: Point, times: float) -> Point:
+    """a + `times` × b."""
+    return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
+
+
+@compiled
+def unit(a: Point) -> Point:
+    return scaled(a, 1 / np.sqrt(dot(a, a) + 1e-300))
+
+
+@compiled
+def centroid(a: Point, b: Point, c: Point) -> Point:
+    return (a[0] + b[0] + c[0]) / 3, (a[1] + b[1] + c[1]) / 3, (a[2] + b[2] + c[2]) / 3
+
+
+@compiled
+def area_vector(a: Point, b: Point, c: Point) -> Point:
+    return scaled(cross(minus(b, a), minus(c, a)), 0.5)
+
+
+@inlined
+def loaded(values: np.ndarray) -> Point:
+    return float(values[0]), float(values[1]), float(values[2])
+
+
+@inlined
+def store(values: np.ndarray, a: Point) -> None:
+    values[0], values[1], values[2] = a

@@ -1,6 +1,6 @@
 """The calls that a sensor emits."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import soundfile
@@ -8,9 +8,11 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from scipy import fft
 
 from twin.core.errors import InputError
-from twin.core.model import File, Lowercase, Model, Number, Positive, kind_of
+from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, kind_of
 
 LONGEST_CALL = 1.0  # s
+_FRAME, _LEAST_FRAMES = 256, 400  # samples, and frames that tell a background from the call
+_OVER_BACKGROUND = 100  # times the lower quartile of a frequency's power
 Level = Annotated[Number, Field(ge=-100, le=200)]
 Duration = Annotated[Positive, Field(le=LONGEST_CALL)]
 
@@ -21,9 +23,10 @@ def pascals(level: float) -> float:
 
 
 class Sweep(Model):
-    """A hyperbolic or linear sweep from `start` to `stop` Hz, or a tone at `start`, in a rectangular envelope.
+    """A hyperbolic or linear sweep from `start` to `stop` Hz, or a tone at `start`.
 
-    `level` is in dB SPL rms over the call, on the emitter's axis at 1 m.
+    `harmonics` are the levels in dB of the fundamental and its multiples; false leaves one out. The call fades in
+    and out over `ramp` seconds. `level` is in dB SPL rms over the call, on the emitter's axis at 1 m.
     """
 
     kind: Annotated[Literal["hfm", "lfm", "tone"], Lowercase]
@@ -31,6 +34,8 @@ class Sweep(Model):
     stop: Positive
     duration: Duration
     level: Level
+    harmonics: tuple[Annotated[Level | None, FalseIsNone], ...] = Field((0.0,), max_length=16)
+    ramp: Annotated[Number, Field(ge=0)] = 0.0
 
     @model_validator(mode="before")
     @classmethod
@@ -41,9 +46,21 @@ class Sweep(Model):
             return {**table, "stop": table["start"]}
         return table
 
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self._amplitudes:
+            raise ValueError("`harmonics` needs at least one level")
+        if 2 * self.ramp > self.duration:
+            raise ValueError("`ramp` is in seconds, and at most half of `duration`")
+        return self
+
     @property
     def band(self) -> tuple[float, float]:
-        return min(self.start, self.stop), max(self.start, self.stop)
+        return min(self._amplitudes) * min(self.start, self.stop), max(self._amplitudes) * max(self.start, self.stop)
+
+    @property
+    def _amplitudes(self) -> dict[int, float]:
+        return {multiple: pascals(level) for multiple, level in enumerate(self.harmonics, 1) if level is not None}
 
     def waveform(self, sample_rate: float) -> np.ndarray:
         """Pressure in Pa. The hyperbolic phase is Eq. 4 of Hwang et al. (2019)."""
@@ -53,39 +70,70 @@ class Sweep(Model):
             cycles = np.log1p(period_slope * self.start * time) / period_slope
         else:
             cycles = self.start * time + (self.stop - self.start) * time**2 / (2 * self.duration)
-        return _at_level(np.sin(2 * np.pi * cycles), self.level)
+        waves = [amplitude * np.sin(2 * np.pi * multiple * cycles) for multiple, amplitude in self._amplitudes.items()]
+        inside = np.minimum(time, self.duration - time)
+        envelope = np.sin(np.pi / 2 * np.minimum(inside / self.ramp, 1)) ** 2 if self.ramp else 1
+        return _at_level(envelope * np.sum(waves, axis=0), self.level)
 
 
 class RecordedCall(Model):
-    """A call from a mono sound file, at the rate in its header, scaled to `level` over the whole file."""
+    """A call from a mono sound file, at the rate in its header, scaled to `level` over its whole length.
+
+    `window` cuts it from a longer recording, in s. `passband`, in Hz, filters it.
+    """
 
     kind: Annotated[Literal["file"], Lowercase]
     file: File
     level: Level
+    window: tuple[Annotated[Number, Field(ge=0)], Positive] | None = None
+    passband: tuple[Positive, Positive] | None = None
+
+    @model_validator(mode="after")
+    def _ascending(self) -> Self:
+        if any(ends and ends[0] >= ends[1] for ends in (self.window, self.passband)):
+            raise ValueError("write `window` and `passband` as [least, most]")
+        return self
 
     @property
     def band(self) -> tuple[float, float]:
-        """The frequencies between which 99 % of the energy lies."""
+        """The `passband`, or else the frequencies between which 99 % of the energy over the background lies."""
+        if self.passband:
+            return self.passband
         samples, rate = self._read()
-        energy = np.cumsum(np.abs(fft.rfft(samples)) ** 2)
-        low, high = np.searchsorted(energy, energy[-1] * np.array([0.005, 0.995])) * rate / len(samples)
-        return float(low), float(high)
+        frames = np.lib.stride_tricks.sliding_window_view(np.pad(samples, _FRAME), _FRAME)[:: _FRAME // 4]
+        powers = np.abs(fft.rfft(frames * np.hanning(_FRAME))) ** 2
+        calls = np.maximum(powers - _OVER_BACKGROUND * np.quantile(powers, 0.25, axis=0), 0).sum(axis=0)
+        if len(frames) < _LEAST_FRAMES or calls.sum() < 0.1 * powers.sum():  # the file is all call
+            calls = np.abs(fft.rfft(samples)) ** 2
+        ends = np.searchsorted(np.cumsum(calls), calls.sum() * np.array([0.005, 0.995])).clip(1, len(calls) - 2)
+        low, high = (ends * rate / 2 / (len(calls) - 1)).tolist()
+        return low, high
 
     def waveform(self, sample_rate: float) -> np.ndarray:
         """Pressure in Pa, resampled to `sample_rate`."""
         samples, rate = self._read()
-        return _at_level(fft.irfft(fft.rfft(samples), round(len(samples) * sample_rate / rate)), self.level)
+        spectrum, frequencies = fft.rfft(samples), fft.rfftfreq(len(samples), 1 / rate)
+        if self.passband:
+            spectrum *= np.interp(frequencies, np.repeat(self.passband, 2) * [0.9, 1, 1, 1.1], [0, 1, 1, 0])
+        return _at_level(fft.irfft(spectrum, round(len(samples) * sample_rate / rate)), self.level)
 
     def _read(self) -> tuple[np.ndarray, int]:
         try:
             with soundfile.SoundFile(self.file) as sound:
-                if sound.channels != 1 or sound.frames > LONGEST_CALL * sound.samplerate:
-                    raise InputError(f"{self.file}: a call has one channel and lasts up to {LONGEST_CALL:g} s; cut it.")
-                samples, rate = sound.read(), sound.samplerate
+                rate = sound.samplerate
+                first, last = (min(round(rate * end), sound.frames) for end in self.window or (0, sound.frames))
+                if sound.channels != 1 or last - first > LONGEST_CALL * rate:
+                    raise InputError(
+                        f"{self.file}: a call has one channel and lasts up to {LONGEST_CALL:g} s; give a `window`."
+                    )
+                sound.seek(first)
+                samples = sound.read(last - first)
         except soundfile.LibsndfileError as error:
             raise InputError(f"{self.file} is not a sound file: {error.error_string}") from None
-        if not (len(samples) and np.ptp(samples) > 0):
-            raise InputError(f"{self.file} is silent; give a file that holds a call.")
+        if not (len(samples) > 3 and np.ptp(samples) > 0):
+            raise InputError(
+                f"{self.file} is silent{' within `window`' * bool(self.window)}; give one that holds a call."
+            )
         return samples - samples.mean(), rate
 
 

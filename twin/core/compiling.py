@@ -1,4 +1,8 @@
-"""How our kernels are compiled: on first use, and then kept on disk."""
+"""How our kernels are compiled, on first use and then from disk, and how they share the cores."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numba
 from numba.core import event
@@ -8,6 +12,16 @@ from twin.core.progress import say
 compiled = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
 parallel = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True, parallel=True)
 inlined = numba.njit(inline="always", fastmath=True, error_model="numpy")
+T = TypeVar("T")
+_THREADS = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
+def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:
+    """The results of `jobs`, in order. They run on as many threads as numba may use, since kernels release the GIL."""
+    if min(_THREADS, len(jobs)) < 2:
+        return [job() for job in jobs]
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(lambda job: job(), jobs))
 
 
 class _Notice(event.Listener):

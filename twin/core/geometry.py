@@ -1,6 +1,6 @@
 """The frame: x forward, y left, z up. Azimuth runs from +x toward +y, and elevation is positive upward."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import numpy as np
@@ -16,10 +16,16 @@ Coordinate = Annotated[Number, Field(ge=-1e3, le=1e3)]
 
 @dataclass(frozen=True)
 class Pose:
-    """A local frame: its origin, and its axes as the columns of a rotation matrix."""
+    """A local frame: its origin, and its axes as the columns of a rotation matrix. `spin` is in rad/s."""
 
     origin: np.ndarray
     axes: np.ndarray
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    spin: np.ndarray = field(default_factory=lambda: np.zeros(3))
+
+    @property
+    def moves(self) -> bool:
+        return bool(self.velocity.any() or self.spin.any())
 
     def to_world(self, points: np.ndarray) -> np.ndarray:
         return points @ self.axes.T + self.origin
@@ -29,7 +35,11 @@ class Pose:
 
     def carrying(self, child: "Pose") -> "Pose":
         """Where `child`, given in this frame, is in the world."""
-        return Pose(self.to_world(child.origin), self.axes @ child.axes)
+        origin = self.to_world(child.origin)
+        return Pose(origin, self.axes @ child.axes, self.velocity_at(origin), self.spin)
+
+    def velocity_at(self, points: np.ndarray) -> np.ndarray:
+        return self.velocity + np.cross(self.spin, points - self.origin) if self.spin.any() else self.velocity
 
 
 class Placed(Model):
@@ -40,7 +50,7 @@ class Placed(Model):
 
     @property
     def pose(self) -> Pose:
-        return Pose(np.array(self.position), rotation_matrix(self.rotation))
+        return Pose(np.array(self.position), rotation_matrix(self.rotation) if any(self.rotation) else np.eye(3))
 
 
 def rotation_matrix(yaw_pitch_roll: ArrayLike) -> np.ndarray:

@@ -71,11 +71,26 @@ class Bat(Model):
     noseleaf: Annotated[Noseleaf | None, FalseIsNone, TrueIsDefault] = Noseleaf()
 
 
+class Capsule(Model):
+    """A speaker's or a microphone's housing, with a `diaphragm` of that radius in its front face."""
+
+    radius: Annotated[Number, Field(ge=0.5, le=200)]
+    length: Annotated[Number, Field(ge=1, le=500)]
+    diaphragm: Positive
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if self.diaphragm > 0.85 * self.radius:
+            raise ValueError("`diaphragm` is a radius, at most 0.85 of the housing's")
+        return self
+
+
 class Head(Model):
-    """A `mesh` file, or the generated `bat`. Every length is in the mesh's own `units` and axes."""
+    """A `mesh` file, or the generated `bat` or `capsule`. Every length is in the mesh's own `units` and axes."""
 
     mesh: File | None = None
     bat: Bat | None = None
+    capsule: Capsule | None = None
     units: Units
     forward: Axis = "+x"
     up: Axis = "+z"
@@ -88,10 +103,10 @@ class Head(Model):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.mesh is None) == (self.bat is None):
-            raise ValueError("give either `mesh`, the path of a mesh file, or a [bat] table")
-        if self.bat is not None and self.units != "mm":
-            raise ValueError('the generated bat is in millimetres; set units = "mm"')
+        if sum(source is not None for source in (self.mesh, self.bat, self.capsule)) != 1:
+            raise ValueError("give either `mesh`, the path of a mesh file, or a [bat] or a [capsule] table")
+        if self.mesh is None and self.units != "mm":
+            raise ValueError('a generated head is in millimetres; set units = "mm"')
         if self.forward[-1] == self.up[-1]:
             raise ValueError("`forward` and `up` must be different axes")
         if "emitter" in self.ears:

@@ -10,6 +10,8 @@ from twin.core.model import Model, Number
 
 ATMOSPHERE = 101_325.0  # Pa
 _CARBON_DIOXIDE = 400e-6  # mole fraction
+Temperature = Annotated[Number, Field(ge=-20, le=50)]
+Humidity = Annotated[Number, Field(ge=0, le=100)]
 
 
 class Medium(Model):
@@ -18,8 +20,8 @@ class Medium(Model):
     `sound_speed`, in m/s, overrides the speed that follows from those three.
     """
 
-    temperature: Annotated[Number, Field(ge=-20, le=50)] = 20.0
-    humidity: Annotated[Number, Field(ge=0, le=100)] = 50.0
+    temperature: Temperature = 20.0
+    humidity: Humidity = 50.0
     pressure: Annotated[Number, Field(ge=30e3, le=200e3)] = ATMOSPHERE
     sound_speed: Annotated[Number, Field(ge=50, le=10e3)] | None = None
     absorption: bool = True

@@ -22,7 +22,7 @@ MESH_SUFFIXES = (".stl", ".ply", ".obj", ".off")
 METRES_PER_UNIT = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "in": 0.0254}
 
 
-def _beside_its_file(path: Path, info: ValidationInfo) -> Path:
+def beside_its_file(path: Path, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder", Path())
     found = folder / path.expanduser()
     if not found.is_file():
@@ -36,7 +36,7 @@ TrueIsDefault = BeforeValidator(lambda value: {} if value is True else value)
 Number = Annotated[float, Field(strict=True)]
 Positive = Annotated[Number, Field(gt=0)]
 Vector = tuple[Number, Number, Number]
-File = Annotated[Path, AfterValidator(_beside_its_file)]
+File = Annotated[Path, AfterValidator(beside_its_file)]
 Units = Annotated[Literal["m", "cm", "mm", "um", "in"], Lowercase]
 
 
@@ -99,7 +99,8 @@ def validate(model: type[M], table: dict[str, Any], source: str, folder: Path = 
         elif fault["type"] == "value_error":
             problem = fault["msg"].removeprefix("Value error, ")
         elif fault["type"] == "tuple_type":
-            problem = f"give a list, as in [x, y, z]; `points` is a list of those (found {fault['input']!r:.60})"
+            example = "[[x, y, z]]" if "points" in field else "[1, 2, 3]"
+            problem = f"give a list, as in {example} (found {fault['input']!r:.60})"
         elif fault["type"] == "model_type":
             problem = f"give a table, as in {{ key = value }}, or leave it out (found {fault['input']!r:.60})"
         elif isinstance(fault["input"], dict):

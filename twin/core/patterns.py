@@ -1,7 +1,8 @@
-"""A transducer's gain at any frequency and direction, from a formula or a stored directivity."""
+"""A transducer's gain at any frequency and direction: from a formula, a stored directivity or a measured table."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
 import numpy as np
 import xarray as xr
@@ -11,33 +12,46 @@ from scipy.interpolate import make_interp_spline
 from twin.core.coverage import Triangulation
 from twin.core.directivity import directions_of
 from twin.core.errors import InputError, suggest
-from twin.core.geometry import angles
-from twin.core.sensor import DirectivityFile, Microphone, Piston, Transducer
+from twin.core.geometry import angles, unit_vectors
+from twin.core.sensor import Beam, DirectivityFile, Measured, Microphone, Piston, Transducer
 from twin.core.sofa import open_directivity
 
-Pattern = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Maps unit vectors (n, 3) in the transducer's frame, and frequencies (m,) in Hz, to gains (n, m)."""
+Gain = Callable[[np.ndarray, np.ndarray], np.ndarray]
+Locator = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+"""From unit vectors to the nodes around each, and their weights, which are NaN where nothing is known."""
 
 _AXIS = np.array([[1.0, 0.0, 0.0]])
 
 
+@dataclass(frozen=True)
+class Pattern:
+    """`gain` maps unit vectors (n, 3) in the transducer's frame, and frequencies (m,) in Hz, to gains (n, m).
+
+    It is nearly straight over `angle` radians, and nearly a cubic over a few times `step` Hz.
+    """
+
+    gain: Gain
+    angle: float
+    step: float
+
+
 def pattern_of(transducer: Transducer, band: tuple[float, float], speed: float) -> Pattern | None:
     """The pattern of `transducer` for use over `band`; None if omnidirectional. An emitter's is 1 on its axis."""
-    form = transducer.directivity
+    form, hears = transducer.directivity, isinstance(transducer, Microphone)
     if isinstance(form, str):
         return None
     if isinstance(form, Piston):
-        return partial(_piston, form.piston / speed)
-    stored, name = open_directivity(form.file), str(form.file)
-    lowest, highest = stored.frequency.values[[0, -1]]
+        transit = form.piston / speed
+        return Pattern(partial(_piston, transit), 0.04 / (transit * band[1]), 0.1 / transit)
+    table = _measured(form) if isinstance(form, Measured) else _stored(form, hears, form.file.stat().st_mtime_ns)
+    lowest, highest = table.frequencies[[0, -1]]
     if band[0] < lowest * (1 - 1e-9) or band[1] > highest * (1 + 1e-9):
         raise InputError(
-            f"{name} covers {lowest:g} to {highest:g} Hz, but {band[0]:g} to {band[1]:g} Hz are needed; "
-            "solve the head over that band, or narrow the call."
+            f"{table.name} covers {lowest:g} to {highest:g} Hz, but {band[0]:g} to {band[1]:g} Hz are needed; "
+            "solve or measure it over that band, or narrow the call."
         )
-    hears = isinstance(transducer, Microphone)
-    table = Table(stored, _source_name(stored, form.ear, hears, name), name)
-    return table if hears else partial(_relative_to_axis, table)
+    pattern = Pattern(table, table.spacing / 2, np.median(np.diff(table.frequencies)) / 2 if lowest < highest else 1e4)
+    return pattern if hears else replace(pattern, gain=partial(_relative_to_axis, table))
 
 
 def source_offset(microphone: Microphone) -> np.ndarray:
@@ -48,14 +62,88 @@ def source_offset(microphone: Microphone) -> np.ndarray:
     return stored.position.sel(source=_source_name(stored, form.ear, True, str(form.file))).values
 
 
+class Table:
+    """`values` (node, frequency), interpolated: linearly over direction, by a cubic over frequency.
+
+    They lack the phase that comes only from the source's offset from the origin, `lead` in seconds, since that turns
+    much faster than the rest. Beyond the band, where a call only splatters, the edge values hold.
+    """
+
+    def __init__(
+        self, name: str, frequencies: np.ndarray, values: np.ndarray, locate: Locator, spacing: float, lead: np.ndarray
+    ) -> None:
+        self.name, self.frequencies, self.spacing = name, frequencies, spacing
+        self._locate, self._lead = locate, lead
+        self._spline = make_interp_spline(frequencies, values.T, min(3, len(frequencies) - 1))
+
+    def __call__(self, directions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+        corners, weights = self._locate(directions)
+        if (lost := np.isnan(weights[:, 0])).any():
+            azimuth, elevation = angles(directions[lost][0])
+            raise InputError(
+                f"{self.name} does not cover azimuth {azimuth:.0f}°, elevation {elevation:.0f}°, which an object or "
+                "the direct sound needs; solve or measure it all round, or give the sensor `direct = false`."
+            )
+        whole = self._spline
+        spline = whole.construct_fast(whole.t, np.vecdot(weights, whole.c[:, corners]), whole.k)
+        values = spline(np.clip(frequencies, self.frequencies[0], self.frequencies[-1])).T
+        return values * _travel_phase(self._lead, directions, frequencies)
+
+
+@lru_cache(maxsize=8)
+def _stored(form: DirectivityFile, hears: bool, modified: int) -> Table:
+    stored, name = open_directivity(form.file), str(form.file)
+    source, nodes, frequencies = _source_name(stored, form.ear, hears, name), directions_of(stored), stored.frequency
+    lead = stored.position.sel(source=source).values / stored.sound_speed if "position" in stored else np.zeros(3)
+    values = (stored.emitter if source == "emitter" else stored.ears.sel(ear=source)).values.T
+    values = values / _travel_phase(lead, nodes, frequencies.values)
+    return Table(name, frequencies.values, values, *_triangulated(nodes, name), lead)
+
+
+def _measured(form: Measured) -> Table:
+    beam, name = form.table, "The directivity's table"
+    frequencies, columns = np.unique(beam.frequency, return_inverse=True)
+    places, rows = np.unique(_places(beam), axis=0, return_inverse=True)
+    values = np.empty((len(places), len(frequencies)), complex)
+    values[rows, columns] = 10 ** (np.array(beam.level) / 20) * np.exp(1j * np.radians(beam.phase or 0))
+    if beam.angle:
+        rings = np.radians(places[:, 0])
+        return Table(name, frequencies, values, partial(_between, rings), np.median(np.diff(rings)), np.zeros(3))
+    return Table(name, frequencies, values, *_triangulated(unit_vectors(*places.T), name), np.zeros(3))
+
+
+def _places(beam: Beam) -> np.ndarray:
+    return np.transpose([beam.angle] if beam.angle else [beam.azimuth, beam.elevation])
+
+
+def _triangulated(nodes: np.ndarray, name: str) -> tuple[Locator, float]:
+    triangulation = Triangulation(nodes)
+    if not len(triangles := triangulation.triangles):
+        raise InputError(f"{name} has too few directions, or all in a plane; give more.")
+    return triangulation.locate, np.median(np.linalg.norm(nodes[triangles[:, 0]] - nodes[triangles[:, 1]], axis=1))
+
+
+def _between(rings: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    off_axis = np.arccos(directions[:, 0].clip(-1, 1))
+    inner = np.searchsorted(rings, off_axis).clip(1, len(rings) - 1) - 1
+    share = (off_axis - rings[inner]) / np.diff(rings)[inner]
+    share[np.abs(share - 0.5) > 0.5 + 1e-9] = np.nan
+    return np.column_stack([inner, inner + 1]), np.column_stack([1 - share, share])
+
+
+def _travel_phase(lead: np.ndarray, directions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    return np.exp(2j * np.pi * np.outer(directions @ lead, frequencies))
+
+
 def _piston(transit_time: float, directions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     off_axis = np.hypot(directions[:, 1], directions[:, 2])
     argument = np.maximum(2 * np.pi * transit_time * np.outer(off_axis, frequencies), 1e-9)
-    return 2 * special.j1(argument) / argument * (directions[:, :1] >= 0)
+    return 2 * special.j1(argument) / argument * (directions[:, :1] > -1e-6)
 
 
-def _relative_to_axis(pattern: Pattern, directions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    return pattern(directions, frequencies) / pattern(_AXIS, frequencies)
+def _relative_to_axis(gain: Gain, directions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    gains = gain(np.vstack([_AXIS, directions]), frequencies)
+    return gains[1:] / gains[0]
 
 
 def _source_name(stored: xr.Dataset, ear: str | None, hears: bool, name: str) -> str:
@@ -68,45 +156,3 @@ def _source_name(stored: xr.Dataset, ear: str | None, hears: bool, name: str) ->
         remedy = suggest(ear or "", ears) if ears else "it has only an emitter, so remove `ear`."
         raise InputError(f"{name}: `ear` must name one of its ears; {remedy}")
     return str(ear)
-
-
-class Table:
-    """One source of a stored directivity, interpolated: linearly over direction, by a cubic over frequency.
-
-    The phase that comes only from the source's offset from the origin is taken out first and put back after,
-    since it turns much faster than the rest. Beyond the band, where a call only splatters, the edge values hold.
-    """
-
-    def __init__(self, stored: xr.Dataset, source: str, name: str) -> None:
-        self._name = name
-        self._frequencies = stored.frequency.values
-        self._lead = np.zeros(3)
-        if "position" in stored:
-            self._lead = stored.position.sel(source=source).values / stored.attrs["sound_speed"]
-        self._nodes = directions_of(stored)
-        values = stored.emitter if source == "emitter" else stored.ears.sel(ear=source)
-        self._values = values.values.T / self._travel_phase(self._nodes, self._frequencies)
-        self._triangulation = Triangulation(self._nodes)
-        if not len(self._triangulation.triangles):
-            raise InputError(f"{name} has too few directions, or all in a plane; solve it over more.")
-
-    def __call__(self, directions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-        corners, weights = self._locate(directions)
-        used, corners = np.unique(corners, return_inverse=True)
-        degree = min(3, len(self._frequencies) - 1)
-        spline = make_interp_spline(self._frequencies, self._values[used], degree, axis=1)
-        values = spline(np.clip(frequencies, self._frequencies[0], self._frequencies[-1]))
-        return np.einsum("nc,ncf->nf", weights, values[corners]) * self._travel_phase(directions, frequencies)
-
-    def _travel_phase(self, directions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-        return np.exp(2j * np.pi * np.outer(directions @ self._lead, frequencies))
-
-    def _locate(self, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        corners, weights = self._triangulation.locate(directions)
-        if (lost := np.isnan(weights[:, 0])).any():
-            azimuth, elevation = angles(directions[lost][0])
-            raise InputError(
-                f"{self._name} does not cover azimuth {azimuth:.0f}°, elevation {elevation:.0f}°, which the scene "
-                "needs; solve the head without --directions."
-            )
-        return corners, weights

@@ -1,18 +1,47 @@
 """How the scenes of a dataset are drawn. Lengths are in metres, in the sensor's frame."""
 
-from typing import Annotated, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from twin.core.medium import Medium
-from twin.core.model import FalseIsNone, Model, Number, Vector
-from twin.core.scene import Length, Shape
+from twin.core.call import Level
+from twin.core.medium import Humidity, Medium, Temperature
+from twin.core.model import MESH_SUFFIXES, FalseIsNone, File, Lowercase, Model, Number, Units, Vector
+from twin.core.scene import MOST_PINGS, Effects, Length
 from twin.core.sensor import Sensor
 
-MOST_PINGS = 1000
 Count = Annotated[int, Field(ge=0, le=20)]
 Share = Annotated[Number, Field(ge=0, le=1)]
+Kind = Annotated[Literal["sphere", "box", "cylinder", "cone", "pyramid", "stack", "mesh"], Lowercase]
+
+
+def _ascending(ends: tuple[Any, Any]) -> tuple[Any, Any]:
+    if ends[0] > ends[1]:
+        raise ValueError("write a range as [least, most]")
+    return ends
+
+
+def _meshes_in(folder: Any, info: ValidationInfo) -> Any:
+    if not isinstance(folder, str | Path):
+        return folder
+    found = (info.context or {}).get("folder", Path()) / Path(folder).expanduser()
+    files = [path for path in found.rglob("*") if path.suffix.lower() in MESH_SUFFIXES and path.name[0] != "."]
+    if not files:
+        raise ValueError(f"{found} is not a folder with mesh files ({', '.join(MESH_SUFFIXES)})")
+    return sorted(path.resolve() for path in files)
+
+
+_RANGE = (
+    BeforeValidator(lambda ends: ends if isinstance(ends, list | tuple) else (ends, ends)),
+    AfterValidator(_ascending),
+)
+Counts = Annotated[tuple[Count, Count], *_RANGE]
+Lengths = Annotated[tuple[Length, Length], *_RANGE]
+Shares = Annotated[tuple[Share, Share], *_RANGE]
+Angles = Annotated[tuple[Number, Number], *_RANGE]
+Latency = Annotated[Number, Field(ge=-1e-3, le=1e-2)]
 
 
 class Region(Model):
@@ -29,17 +58,67 @@ class Region(Model):
 
 
 class Objects(Model):
-    """Ranges from which the number of objects, and each diameter, edge and height, are drawn uniformly."""
+    """Ranges from which the number of objects, and each diameter, edge and height, are drawn uniformly.
 
-    count: tuple[Count, Count]
-    shapes: tuple[Shape, ...] = Field(min_length=1)
-    size: tuple[Length, Length]
+    A `stack` is that many `blocks` on top of one another, which share one height. A `mesh` is one of `meshes`, with a
+    longest extent from `size` unless it has `units`. `rotation` has ranges of yaw, pitch and roll; without it any
+    orientation is as likely. Objects that are `resting` touch the region's bottom, by default upright.
+    """
+
+    count: Counts
+    shapes: tuple[Kind, ...] = Field(min_length=1)
+    size: Lengths
+    blocks: Annotated[tuple[Annotated[int, Field(ge=1, le=10)], Annotated[int, Field(ge=1, le=10)]], *_RANGE] = (2, 4)
+    meshes: Annotated[tuple[File, ...], BeforeValidator(_meshes_in)] = Field((), max_length=100_000)
+    units: Units | None = None
+    rotation: tuple[Angles, Angles, Angles] | None = None
+    resting: bool = False
+
+    @property
+    def rotation_ranges(self) -> tuple[tuple[float, float], ...] | None:
+        return self.rotation or (((0, 360), (0, 0), (0, 0)) if self.resting else None)
 
     @model_validator(mode="after")
-    def _ascending(self) -> Self:
-        if self.count[0] > self.count[1] or self.size[0] > self.size[1]:
-            raise ValueError("write `count` and `size` as [least, most]")
+    def _has_its_meshes(self) -> Self:
+        if ("mesh" in self.shapes) != bool(self.meshes):
+            raise ValueError('the shape "mesh" and the folder `meshes` go together; give both')
         return self
+
+
+class Floor(Model):
+    """In that `share` of scenes, so far `below` the region."""
+
+    share: Share = 1.0
+    below: Annotated[tuple[Annotated[Number, Field(ge=0, le=10)], Annotated[Number, Field(ge=0, le=10)]], *_RANGE] = (
+        0.0,
+        0.0,
+    )
+    reflection: Shares = (1.0, 1.0)
+
+
+class Clutter(Model):
+    """Unlabelled primitives that lie outside the region, within `reach` of it, and never in front of it."""
+
+    count: Counts
+    size: Lengths
+    reach: Length = 0.4
+
+
+class Variation(Model):
+    """What changes from scene to scene. Ranges are uniform, and replace the recipe's own value.
+
+    `position`, `gain` and `response` are standard deviations for each transducer, in m and dB.
+    """
+
+    temperature: Annotated[tuple[Temperature, Temperature], *_RANGE] | None = None
+    humidity: Annotated[tuple[Humidity, Humidity], *_RANGE] | None = None
+    noise: Annotated[tuple[Level, Level], *_RANGE] | None = None
+    latency: Annotated[tuple[Latency, Latency], *_RANGE] | None = None
+    position: Annotated[Number, Field(ge=0, le=0.02)] = 0.0
+    gain: Annotated[Number, Field(ge=0, le=10)] = 0.0
+    response: Annotated[Number, Field(ge=0, le=10)] = 0.0
+    floor: Annotated[Floor | None, FalseIsNone] = None
+    clutter: Annotated[Clutter | None, FalseIsNone] = None
 
 
 class Recipe(Model):
@@ -47,11 +126,13 @@ class Recipe(Model):
 
     sensor: Sensor
     medium: Medium = Medium()
+    effects: Effects = Effects()
     pings: Annotated[int, Field(ge=1, le=MOST_PINGS)] = 1
     split: tuple[Share, Share, Share] = (0.9, 0.05, 0.05)
     threshold: Annotated[Number | None, FalseIsNone] = None
     region: Region
     objects: Objects
+    vary: Annotated[Variation | None, FalseIsNone] = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -59,4 +140,8 @@ class Recipe(Model):
             raise ValueError("`split` holds the shares of train, validation and test, which must add up to 1")
         if self.objects.size[1] > self.region.size:
             raise ValueError("objects.size reaches beyond region.size; both are in metres")
+        if self.sensor.moves or self.sensor.position != (0, 0, 0) or self.sensor.rotation != (0, 0, 0):
+            raise ValueError("a recipe is in the sensor's frame; remove the sensor's own position, rotation and motion")
+        if self.vary and self.vary.temperature and self.medium.sound_speed:
+            raise ValueError("medium.sound_speed would override vary.temperature; remove one")
         return self

@@ -12,11 +12,11 @@ from twin.core.results import provenance, variable
 from twin.core.sensor import Sensor
 
 
-def signal_axes(sensor: Sensor, first_sample: int, samples: int) -> xr.Dataset:
+def signal_axes(sensor: Sensor, first_sample: int, samples: int, **more: xr.Variable) -> xr.Dataset:
     """What recordings, datasets and runs share: `channel`, `time`, the `call`, and the sensor as JSON."""
     call, rate = sensor.call.waveform(sensor.sample_rate), sensor.sample_rate
     return xr.Dataset(
-        {"call": variable("call_time", call.astype(np.float32), "Pa")},
+        {"call": variable("call_time", call.astype(np.float32), "Pa"), **more},
         coords={
             "channel": variable("channel", np.array(sensor.channels, object)),
             "time": variable("time", (first_sample + np.arange(samples)) / rate, "s"),
@@ -26,11 +26,21 @@ def signal_axes(sensor: Sensor, first_sample: int, samples: int) -> xr.Dataset:
     )
 
 
-def make_recording(pressure: np.ndarray, sensor: Sensor, inputs: Mapping[str, Any], seed: int) -> xr.Dataset:
-    """A recording of `pressure` (ping, channel, time) in Pa, from the start of the call."""
-    recording = signal_axes(sensor, 0, pressure.shape[-1])
-    recording["pressure"] = variable(("ping", "channel", "time"), pressure.astype(np.float32), "Pa")
-    return recording.assign_attrs(provenance("recording", inputs, seed))
+def make_recording(
+    pressure: np.ndarray, sensor: Sensor, inputs: Mapping[str, Any], seed: int, direct: np.ndarray | None = None
+) -> xr.Dataset:
+    """A recording of `pressure` (ping, channel, time) in Pa, from the call on; `direct` is part of it."""
+    signals = {"pressure": variable(("ping", "channel", "time"), np.asarray(pressure, np.float32), "Pa")}
+    if direct is not None:
+        signals["direct"] = variable(("channel", "time"), direct, "Pa")
+    recording = signal_axes(sensor, 0, pressure.shape[-1], **signals)
+    recording.attrs.update(provenance("recording", inputs, seed))
+    return recording
+
+
+def without_direct(recording: xr.Dataset) -> xr.DataArray:
+    """The pressure, less the direct sound where that is known."""
+    return recording.pressure - recording.direct if "direct" in recording else recording.pressure
 
 
 def write_wav(recording: xr.Dataset, path: Path) -> None:

@@ -19,13 +19,14 @@ Kind = Literal[
     "information",
     "posterior",
     "study",
+    "strength",
     "recording",
     "hearing",
     "dataset",
     "run",
     "reconstruction",
 ]
-FORMAT_VERSION = 1
+FORMAT_VERSION, _VERSION = 1, version("echotwin")
 RUN_FILE, STUDY_FILE = "run.nc", "study.nc"
 PathLike = str | Path
 Result = xr.Dataset | str | Path
@@ -40,7 +41,7 @@ def provenance(kind: str, inputs: Mapping[str, Any], seed: int = 0) -> dict[str,
     return {
         "kind": kind,
         "format_version": FORMAT_VERSION,
-        "twin_version": version("echotwin"),
+        "twin_version": _VERSION,
         "seed": seed,
         "inputs": json.dumps(inputs, ensure_ascii=False),
     }

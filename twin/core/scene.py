@@ -1,19 +1,27 @@
-"""Rigid objects in front of a sensor. Lengths are in metres."""
+"""Objects in front of a sensor. Lengths are in metres."""
 
 from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from twin.core.geometry import Placed
 from twin.core.medium import Medium
 from twin.core.model import File, Lowercase, Model, Number, Units, kind_of
+from twin.core.motion import Moving
 from twin.core.sensor import Sensor
 
 Length = Annotated[Number, Field(ge=1e-6, le=100)]
 Shape = Annotated[Literal["sphere", "box", "cylinder", "cone", "pyramid"], Lowercase]
+MOST_PINGS = 10_000
 
 
-class Sphere(Placed):
+class Thing(Moving):
+    """`reflection` scales the pressure at each reflection; 1 is rigid. A `room` is heard from inside."""
+
+    reflection: Annotated[Number, Field(ge=0, le=1)] = 1.0
+    room: bool = False
+
+
+class Sphere(Thing):
     shape: Shape = "sphere"
     radius: Length
 
@@ -22,7 +30,7 @@ class Sphere(Placed):
         return 2 * self.radius, 2 * self.radius, 2 * self.radius
 
 
-class Box(Placed):
+class Box(Thing):
     shape: Shape = "box"
     size: tuple[Length, Length, Length]
 
@@ -31,7 +39,7 @@ class Box(Placed):
         return self.size
 
 
-class Round(Placed):
+class Round(Thing):
     """A cylinder or a cone. Its height lies along z, and a cone's tip points to +z."""
 
     shape: Shape
@@ -43,7 +51,7 @@ class Round(Placed):
         return 2 * self.radius, 2 * self.radius, self.height
 
 
-class Pyramid(Placed):
+class Pyramid(Thing):
     """A square base with its edges along x and y, and a tip toward +z."""
 
     shape: Shape = "pyramid"
@@ -55,11 +63,13 @@ class Pyramid(Placed):
         return self.side, self.side, self.height
 
 
-class MeshObject(Placed):
-    """A mesh file, whose origin lies at `position`."""
+class MeshObject(Thing):
+    """A mesh file, whose origin lies at `position`. If `smooth`, facets at under 25° stand for a curved surface."""
 
     mesh: File
     units: Units
+    scale: Annotated[Number, Field(gt=0)] = 1.0
+    smooth: bool = True
 
 
 def _object_form(table: Any) -> Any:
@@ -83,7 +93,27 @@ SceneObject = Annotated[
 ]
 
 
+class Effects(Model):
+    """Of the fast engine. `bounces` is the most reflections that a path may have."""
+
+    diffraction: bool = True
+    bounces: Annotated[int, Field(ge=1, le=8)] = 3
+
+
+class Target(Model):
+    """One object by itself."""
+
+    thing: SceneObject = Field(alias="object")
+    medium: Medium
+    effects: Effects
+
+
 class Scene(Model):
+    """A train of `pings` has a call every `interval` seconds."""
+
     sensor: Sensor
     medium: Medium = Medium()
+    effects: Effects = Effects()
+    pings: Annotated[int, Field(ge=1, le=MOST_PINGS)] = 1
+    interval: Annotated[Number, Field(ge=1e-4, le=1e3)] | None = None
     objects: tuple[SceneObject, ...] = Field((), alias="object", max_length=1000)

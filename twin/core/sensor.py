@@ -2,11 +2,57 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from twin.core.call import Call, Level
 from twin.core.geometry import Placed
-from twin.core.model import FalseIsNone, File, Lowercase, Model, Positive, kind_of
+from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, kind_of
+from twin.core.motion import Moving
+from twin.core.tables import MOST_ROWS, Column, from_csv
+
+
+class Levels(Model):
+    """Columns of `frequency` in Hz, `level` in dB, and perhaps `phase` in degrees."""
+
+    frequency: Column = Field(min_length=1, max_length=MOST_ROWS)
+    level: Column
+    phase: Column = ()
+
+    @model_validator(mode="after")
+    def _whole_rows(self) -> Self:
+        if not self.level or any(len(column) not in (0, len(self.frequency)) for column in vars(self).values()):
+            raise ValueError("give each column as many values as `frequency`")
+        if np.abs(self.level).max() > 300:
+            raise ValueError("`level` is in dB, within ±300")
+        return self
+
+
+class Response(Levels):
+    def __call__(self, frequencies: np.ndarray) -> np.ndarray:
+        """Level and phase run straight between rows, and hold beyond them."""
+        order = np.argsort(self.frequency)
+        phases = np.unwrap(np.radians(self.phase)[order]) if self.phase else 0
+        logs = np.log(10) / 20 * np.array(self.level)[order] + 1j * phases
+        return np.exp(np.interp(frequencies, np.array(self.frequency)[order], logs))
+
+
+class Beam(Levels):
+    """Either by `angle` from the axis, or by `azimuth` and `elevation`; each direction at each frequency."""
+
+    angle: Column = ()
+    azimuth: Column = ()
+    elevation: Column = ()
+
+    @model_validator(mode="after")
+    def _whole_grid(self) -> Self:
+        if bool(self.angle) == bool(self.azimuth) or bool(self.azimuth) != bool(self.elevation):
+            raise ValueError("give either the column `angle`, or `azimuth` and `elevation`")
+        places = list(zip(self.angle or self.azimuth, self.angle or self.elevation, strict=True))
+        cells = len(set(places)) * len(set(self.frequency))
+        if len(set(places)) < 2 or not cells == len(places) == len(set(zip(places, self.frequency, strict=True))):
+            raise ValueError("give two or more directions, each once at each frequency")
+        return self
 
 
 class Piston(Model):
@@ -22,28 +68,50 @@ class DirectivityFile(Model):
     ear: str | None = None
 
 
+class Measured(Model):
+    table: Annotated[Beam, from_csv(("frequency", "level"), ("angle", "azimuth", "elevation", "phase"))]
+
+
 def _directivity_form(value: Any) -> str:
-    return "name" if isinstance(value, str) else "formula" if kind_of(value, "piston") is not None else "stored"
+    if isinstance(value, str):
+        return "name"
+    return "formula" if kind_of(value, "piston") is not None else "measured" if kind_of(value, "table") else "stored"
 
 
 class Transducer(Placed):
+    """`response` shapes the call on its way out, or the sound on its way in, alike in every direction."""
+
     directivity: Annotated[
         Annotated[Literal["omni"], Lowercase, Tag("name")]
         | Annotated[Piston, Tag("formula")]
+        | Annotated[Measured, Tag("measured")]
         | Annotated[DirectivityFile, Tag("stored")],
         Discriminator(_directivity_form),
     ] = "omni"
+    response: Annotated[Response | None, from_csv(("frequency", "level"), ("phase",)), FalseIsNone] = None
 
 
 class Microphone(Transducer):
+    """`gain` is in dB. `noise` is the microphone's own, in dB SPL rms, and adds to the sensor's."""
+
     name: Annotated[str, Field(min_length=1)]
+    gain: Annotated[Number, Field(ge=-100, le=100)] = 0.0
+    noise: Annotated[Level | None, FalseIsNone] = None
 
 
-class Sensor(Placed):
-    """Emitter and microphones are placed in the sensor's frame. `noise` is white, in dB SPL rms per channel."""
+class Sensor(Moving):
+    """Emitter and microphones are placed in the sensor's frame. `noise` is white, in dB SPL rms per channel.
+
+    Microphones hear the call itself if `direct`, and everything `latency` seconds late. Samples are clipped at the
+    peak level `full_scale`, in dB SPL, and rounded to that many `bits`.
+    """
 
     sample_rate: Annotated[int, Field(ge=1000, le=20_000_000)]
     noise: Annotated[Level | None, FalseIsNone] = None
+    direct: bool = True
+    latency: Annotated[Number, Field(ge=-0.01, le=1)] = 0.0
+    full_scale: Annotated[Level | None, FalseIsNone] = None
+    bits: Annotated[Annotated[int, Field(ge=2, le=32)] | None, FalseIsNone] = None
     call: Call
     emitter: Transducer = Transducer()
     microphones: tuple[Microphone, ...] = Field(alias="microphone", min_length=1, max_length=256)
@@ -54,6 +122,11 @@ class Sensor(Placed):
             raise ValueError("two microphones share a name; give each its own")
         if (highest := self.call.band[1]) >= self.sample_rate / 2:
             raise ValueError(f"the call reaches {highest:g} Hz; sample_rate must be more than twice that")
+        responses = [each.response for each in (self.emitter, *self.microphones) if each.response]
+        if any(max(response.frequency) < highest / 100 for response in responses):
+            raise ValueError("a `response` ends far below the call; its frequencies are in Hz")
+        if self.bits and self.full_scale is None:
+            raise ValueError("`bits` needs `full_scale`, the peak level in dB SPL that they span")
         return self
 
     @property

@@ -26,7 +26,7 @@ def directivity_of_sensor(sensor: Sensor, frequencies: np.ndarray | None = None)
     def gain(transducer: Transducer) -> np.ndarray:
         lead = np.exp(2j * np.pi * np.outer(chosen, vectors @ transducer.pose.origin) / speed)
         pattern = pattern_of(transducer, (chosen[0], chosen[-1]), speed)
-        return lead * pattern(vectors @ transducer.pose.axes, chosen).T if pattern else lead
+        return lead * pattern.gain(vectors @ transducer.pose.axes, chosen).T if pattern else lead
 
     *ears, emitter = map(gain, transducers)
     result = make_directivity(

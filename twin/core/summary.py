@@ -42,10 +42,19 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
             first = result.isel(ping=0)
             figures["range_m"] = _by_name(first.channel.values, first["range"].values.astype(float).round(4))
             figures["glint_spacing_us"] = _by_name(first.channel.values, (1e6 * first.glint_spacing.values).round(1))
+        case "strength":
+            levels = result.target_strength
+            figures |= {
+                "solver": result.attrs["solver"],
+                "frequencies": sizes["frequency"],
+                "directions": sizes["direction"],
+            }
+            figures |= {"greatest_db": float(levels.max()), "median_db": float(levels.median())}
         case "recording":
             peaks = abs(result.pressure).max(["ping", "time"]).values.astype(float)
             figures |= {
                 "channels": result.channel.values.tolist(),
+                "solver": result.attrs.get("solver"),
                 "pings": sizes["ping"],
                 "seconds": sizes["time"] / result.attrs["sample_rate"],
                 "peak_db_spl": decibels(peaks / 20e-6).round(1).tolist(),
@@ -54,6 +63,9 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
             splits, counts = np.unique(result.split.values.tolist(), return_counts=True)
             figures |= dict(zip(splits.tolist(), counts.tolist(), strict=True))
             figures["share_kept"] = sizes["scene"] / int(result.draws.sum())
+            drawn, kept = (result[name].sum("scene").values for name in ("drawn", "kept"))
+            pairs = zip(result["shape"].values, kept.tolist(), drawn.tolist(), strict=True)
+            figures["objects"] = {shape: {"kept": some, "drawn": every} for shape, some, every in pairs}
         case "run":
             figures |= {"steps": int(result.step[-1]), "validation_f1": float(result.validation_f1.max())}
         case "reconstruction":

@@ -22,18 +22,22 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def map_in_order(function: Callable[[T], R], items: Iterable[T], workers: int) -> Iterator[R]:
+def map_in_order(
+    function: Callable[[T], R], items: Iterable[T], workers: int, scheduler: str | None = None
+) -> Iterator[R]:
     """The results of `function` on `items`, in order, with few of them in memory. One worker is this process."""
-    if workers == 1:
+    if workers == 1 and scheduler is None:
         yield from map(function, items)
         return
-    with dask_client(workers) as client:
+    with dask_client(workers, scheduler) as client:
         submitted = (client.submit(function, item, pure=False) for item in items)
-        running = deque(islice(submitted, 3 * workers))
-        while running:
-            result = running.popleft().result()
-            running.extend(islice(submitted, 1))
-            yield result
+        running: deque[Any] = deque()
+        while True:
+            wanted = 3 * max(sum(client.nthreads().values()), 1)  # workers may come and go
+            running.extend(islice(submitted, max(wanted - len(running), 0)))
+            if not running:
+                return
+            yield running.popleft().result()
 
 
 def dask_client(workers: int, scheduler: str | None = None) -> AbstractContextManager[Any]:

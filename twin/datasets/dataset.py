@@ -1,23 +1,35 @@
 """`twin dataset`: many labelled scenes."""
 
+import errno
+import json
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import xarray as xr
 
 from twin.core import results
-from twin.core.errors import require_choice, require_range, require_seed
-from twin.core.output import whole_folder
-from twin.core.progress import announce, progress
-from twin.core.recipe import MOST_PINGS, Recipe
+from twin.core.errors import InputError, TwinError, require_choice, require_range, require_seed
+from twin.core.output import PARTIAL, resumable, whole_folder
+from twin.core.progress import announce, progress, require_memory, say
+from twin.core.recipe import Recipe
+from twin.core.scene import MOST_PINGS
 from twin.core.sensor import Sensor
 from twin.core.workers import map_in_order
 from twin.datasets.generator import Generator
-from twin.datasets.store import BLOCK, create_store, scenes_written, write_block
+from twin.datasets.store import BLOCK, copy_last_block, create_store, finish, first_unwritten, merge, write_block
+from twin.echoes.plan import SOLVERS
 from twin.scenes import Source, load_recipe, load_sensor
 
 MOST_SCENES = 10_000_000
-_SECONDS_PER_SCENE = 0.2  # echo-4ch on one core
 _PROCESS_MEMORY = 400e6
+_BYTES_PER_SAMPLE = 0.7  # if it is rounded to the noise
+_TRIAL = 0.5  # s of simulating, to estimate the rest
+_WORTH_A_PROCESS = 5.0  # s of work
 
 
 def dataset(
@@ -28,8 +40,10 @@ def dataset(
     sensor: Source | Sensor | None = None,
     pings: int | None = None,
     workers: int = 1,
+    scheduler: str | None = None,
     solver: str = "auto",
     seed: int = 0,
+    append: bool = False,
     force: bool = False,
 ) -> xr.Dataset:
     """Simulate `n` kept scenes of a recipe into the zarr store `out`. The same call resumes an interrupted one.
@@ -40,8 +54,11 @@ def dataset(
         A built-in name, a TOML file, its table or a `Recipe`.
     sensor, pings
         Replace the recipe's own.
-    workers
-        Processes, which do not change the data. With more than one, a script needs `if __name__ == "__main__":`.
+    workers, scheduler
+        Processes on this machine, or the address of a Dask cluster; neither changes the data. With more than one
+        worker, a script needs `if __name__ == "__main__":`.
+    append
+        Add the next `n` scenes to the dataset that these inputs made.
 
     Returns
     -------
@@ -50,36 +67,95 @@ def dataset(
     """
     require_range("-n", n, 1, MOST_SCENES)
     require_range("--workers", workers, 1, 1024)
-    require_choice("--solver", solver, ("auto", "fast"))
+    require_choice("--solver", solver, SOLVERS)
     require_seed(seed)
-    recipe = load_recipe(recipe)
-    if sensor is not None:
-        recipe = recipe.model_copy(update={"sensor": load_sensor(sensor)})
+    changes: dict[str, Any] = {} if sensor is None else {"sensor": load_sensor(sensor)}
     if pings is not None:
         require_range("--pings", pings, 1, MOST_PINGS)
-        recipe = recipe.model_copy(update={"pings": pings})
+        changes["pings"] = pings
+    recipe, out = load_recipe({"base": load_recipe(recipe), **changes}), Path(out)
     inputs = {"recipe": recipe.model_dump(mode="json"), "files": results.digests(recipe)}
-    attributes = results.provenance("dataset", inputs, seed) | {"solver": "fast", "origin": "simulated"}
+    attributes = results.provenance("dataset", inputs, seed) | {"solver": solver, "origin": "simulated"}
+    before = _scenes_to_extend(out, attributes) if append else 0
+    job = {**attributes, "scenes": [before, before + n]}
 
-    with whole_folder(Path(out), {**attributes, "n": n}, force) as folder:
-        generator = Generator(recipe, seed)
-        done = scenes_written(folder)
-        blocks = [range(start, min(start + BLOCK, n)) for start in range(done, n, BLOCK)]
-        workers = max(1, min(workers, len(blocks) // 4))  # a process takes longer to start than a few blocks
-        samples = recipe.pings * len(recipe.sensor.channels) * len(generator.span)
-        announce(
-            f"Simulating {n - done:,} scenes" + (f" ({done:,} are done)" if done else ""),
-            seconds=(n - done) * _SECONDS_PER_SCENE / workers,
-            memory=(workers + 1) * (_PROCESS_MEMORY + 4 * min(n, BLOCK) * (4 * samples + recipe.region.voxels**3)),
-            disk=(n - done) * samples * (4 if recipe.sensor.noise is None else 1.3),
-            out=out,
-            remedy="ask for fewer scenes, pings or workers",
-        )
-        with progress("Scenes", n, done) as advance:
-            simulated = map_in_order(generator.examples, blocks, workers)
-            for examples, block in zip(simulated, blocks, strict=True):
-                if block.start == 0:
-                    create_store(folder, generator, n, attributes)
-                write_block(folder, block.start, examples)
+    with _clear_about_a_full_disk(out), (resumable if append else whole_folder)(out, job, force) as folder:
+        generator = Generator(recipe, seed, solver)
+        done = first_unwritten(folder, before)
+        if done < before + n:
+            workers = _announce(generator, range(done, before + n), done - before, 0 if scheduler else workers, out)
+        if done == before:
+            create_store(folder, generator, before + n, attributes)
+            copy_last_block(out, folder, before)
+        ends = [done, *range(done - done % BLOCK + BLOCK, before + n, BLOCK), before + n]
+        blocks = [range(*pair) for pair in pairwise(ends) if pair[0] < pair[1]]
+        with progress("Scenes", n, done - before) as advance:
+            for simulated, block in zip(map_in_order(generator.block, blocks, workers, scheduler), blocks, strict=True):
+                write_block(folder, block.start, simulated, generator)
                 advance(len(block))
+        finish(folder)
+        if append:
+            merge(folder, out)
+            shutil.rmtree(folder)
     return results.open(out)
+
+
+def _scenes_to_extend(out: Path, attributes: dict[str, Any]) -> int:
+    old = results.open_as("dataset", out)
+    theirs, ours = (
+        json.loads(each["inputs"])["recipe"]
+        | {name: each.get(name) for name in ("seed", "solver", "twin_version")}
+        | {"files": json.loads(each["inputs"]).get("files")}
+        for each in (old.attrs, attributes)
+    )
+    if differing := [name for name in ours if ours[name] != theirs.get(name)]:
+        raise InputError(
+            f"--append: {out} differs in: {', '.join(differing)}. Give the same as its attribute `inputs` lists."
+        )
+    return old.sizes["scene"]
+
+
+def _announce(generator: Generator, scenes: range, done: int, workers: int, out: Path) -> int:
+    """From a short trial. Returns how many of the `workers` on this machine are worth starting."""
+    recipe, count = generator.recipe, len(scenes)
+    samples = recipe.pings * len(recipe.sensor.channels) * len(generator.span)
+    block, remedy = (
+        min(count, BLOCK) * (4 * samples + recipe.region.voxels**3),
+        "ask for fewer scenes, pings or workers",
+    )
+    require_memory("A block of these scenes", 4 * block, remedy)
+    times = list[float]()
+    say("Timing a few scenes.")
+    for index in scenes[:BLOCK]:
+        started = time.perf_counter()
+        generator.block(range(index, index + 1))
+        times.append(time.perf_counter() - started)
+        if sum(times) > _TRIAL and len(times) >= (2 if min(times) > _TRIAL else 8):
+            break
+    seconds = (
+        count * sum(sorted(times)[: max(len(times) * 3 // 4, 1)]) / max(len(times) * 3 // 4, 1)
+    )  # the slowest were compiling
+    if generator.solver == "auto" and recipe.objects.size[0] < 4.5 * recipe.medium.speed / recipe.sensor.call.band[0]:
+        say("Objects under 4.5 wavelengths wide are solved by boundary elements; --solver fast does without.")
+    workers = max(1, min(workers, int(seconds / _WORTH_A_PROCESS), -(-count // BLOCK)))
+    announce(
+        f"Simulating {count:,} scenes" + (f" ({done:,} are done)" if done else ""),
+        seconds=1.3 * seconds / workers,
+        memory=(workers + (workers > 1)) * (_PROCESS_MEMORY + 4 * block),
+        disk=count * (samples * (4 if generator.step is None else _BYTES_PER_SAMPLE) + 2 * recipe.region.voxels**2),
+        out=out,
+        remedy=remedy,
+    )
+    return workers
+
+
+@contextmanager
+def _clear_about_a_full_disk(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise TwinError(
+            f"The disk is full. The scenes so far are safe in {out}{PARTIAL}; make room, and the same command resumes."
+        ) from None

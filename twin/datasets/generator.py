@@ -1,86 +1,136 @@
 """The scenes of a recipe. Scene i depends only on the recipe, the seed and i."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import product
+from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from twin.core.call import pascals
 from twin.core.errors import InputError
 from twin.core.geometry import GOLDEN
 from twin.core.recipe import Recipe
-from twin.datasets.arrangements import draw_objects
-from twin.datasets.labels import occupancy
+from twin.datasets.arrangements import Thing, draw_solids, parts_of
+from twin.datasets.labels import depth_map
+from twin.datasets.variation import draw_changes, draw_surroundings
 from twin.echoes.bodies import make_body
-from twin.echoes.signals import echo_pressure, echo_span, noisy_pings
+from twin.echoes.engine import Moment, echoes
+from twin.echoes.plan import Plan
+from twin.echoes.signals import Chain, noise_levels
 from twin.echoes.sonar import Sonar
-from twin.scenes import load_scene
+from twin.scenes import load_scene, load_sensor
 
 SPLITS = ("train", "validation", "test")
 _MOST_DRAWS = 500
-
-
-@dataclass(frozen=True)
-class Example:
-    """One kept scene. `objects` is the JSON of its `[[object]]` tables; `draws` counts the scenes drawn to find it."""
-
-    pressure: np.ndarray
-    occupancy: np.ndarray
-    objects: str
-    draws: int
+_STEPS_IN_NOISE = 3  # rounding to these adds 0.04 dB to the noise
+_BLAS = ThreadpoolController()
+Block = dict[str, np.ndarray]
+"""By scene: `pressure` in steps of the generator's, `depth`, `description`, `energy`, `draws`, `drawn` and `kept`."""
 
 
 class Generator:
-    def __init__(self, recipe: Recipe, seed: int) -> None:
-        self.recipe, self.seed = recipe, seed
-        # The region is given in the sensor's frame, so where the sensor stands plays no part.
-        self.sensor = recipe.sensor.model_copy(update={"position": (0.0, 0.0, 0.0), "rotation": (0.0, 0.0, 0.0)})
-        self.sonar = Sonar.of(self.sensor, recipe.medium, self.sensor.call.band)
-        self.span = self._region_span()
-        self._least_energy = None if recipe.threshold is None else self._sphere_energy() * 10 ** (recipe.threshold / 10)
+    """`step` is the pressure in Pa of one stored unit, or None if samples have no noise to hide their rounding."""
 
-    def examples(self, indices: range) -> list[Example]:
-        return [self._example(index) for index in indices]
+    def __init__(self, recipe: Recipe, seed: int, solver: str) -> None:
+        self.recipe, self.seed, self.solver = recipe, seed, solver
+        self.kinds = list(dict.fromkeys(recipe.objects.shapes))
+        self._sonar = Sonar.of(recipe.sensor, recipe.medium, recipe.sensor.call.band)
+        self._chain = Chain(recipe.sensor, self._sonar)
+        self.span, self.step, self._reference = self._region_span(), self._step(), self._sphere_energy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker builds its own, once."""
+        return _generator, (self.recipe.model_dump_json(), self.seed, self.solver)
+
+    def block(self, indices: range) -> Block:
+        with _BLAS.limit(limits=1):  # its rounding depends on its threads
+            scenes = [self._scene(index) for index in indices]
+        return {name: np.array([scene[name] for scene in scenes]) for name in scenes[0]}
 
     def splits(self, count: int) -> np.ndarray:
         """Golden-ratio steps give each split its share even of few scenes, whatever their number."""
         places = (np.random.default_rng(self.seed).random() + GOLDEN * np.arange(count)) % 1
         return np.array(SPLITS, object)[np.searchsorted(np.cumsum(self.recipe.split[:2]), places, side="right")]
 
-    def _example(self, index: int) -> Example:
-        rng = np.random.default_rng([self.seed, index])
-        for draws in range(1, _MOST_DRAWS + 1):
-            objects = draw_objects(self.recipe, rng)
-            bodies = [make_body(thing, self.sonar.wavelength) for thing in objects]
-            pressure = echo_pressure(self.sensor, self.sonar, bodies, self.span)
-            if self._least_energy is None or (np.sum(pressure**2, axis=1) > self._least_energy).all():
-                return Example(
-                    self._rounded(noisy_pings(pressure, self.sensor, self.recipe.pings, rng)),
-                    occupancy(bodies, self.recipe.region),
-                    json.dumps([thing.model_dump(mode="json") for thing in objects]),
-                    draws,
-                )
-        raise InputError(f"None of {_MOST_DRAWS} scenes in a row passed the recipe's `threshold`; lower it.")
+    def _scene(self, index: int) -> dict[str, Any]:
+        recipe, rng, drawn = self.recipe, np.random.default_rng([self.seed, index]), []
+        while True:
+            drawn.append(solids := draw_solids(recipe, rng))
+            things = parts_of(solids)
+            moment = Moment(self._sonar, [make_body(thing, self._sonar.wavelength) for thing in things])
+            pressure = self._echoes(self._chain, moment, self.span)
+            energy = 10 * np.log10(np.sum(pressure**2, axis=1, dtype=float) / self._reference + 1e-30)
+            if recipe.threshold is None or not solids or energy.min() > recipe.threshold:
+                break
+            if len(drawn) == _MOST_DRAWS:
+                raise InputError(f"None of {_MOST_DRAWS} scenes in a row passed the recipe's `threshold`; lower it.")
+        depth, chain, changes = depth_map(moment.bodies, recipe.region), self._chain, {}
+        if recipe.vary:
+            changes, around = draw_changes(recipe, recipe.vary, rng), draw_surroundings(recipe, recipe.vary, rng)
+            sensor = load_sensor({"base": recipe.sensor, **changes["sensor"]})
+            sonar = self._sonar.rebuilt(sensor, recipe.medium.model_copy(update=changes["medium"]))
+            moment = Moment(sonar, [*moment.bodies, *(make_body(thing, sonar.wavelength) for thing in around)])
+            chain, things = Chain(sensor, sonar), things + around
+            pressure = self._echoes(chain, moment, self.span)
+        if self.span.start < chain.span(0, np.ptp(moment.sonar.positions, axis=0).sum()).stop:
+            pressure += chain.mixed(chain.direct(moment), self.span)
+        pings = chain.recorded(np.broadcast_to(pressure, (recipe.pings, *pressure.shape)), rng)
+        return {
+            "pressure": pings if self.step is None else np.rint(pings / self.step).astype(np.int32),
+            "depth": depth,
+            "description": json.dumps({**changes, "object": _tables(things)}),
+            "energy": energy,
+            "draws": len(drawn),
+            "drawn": [sum(solid.kind == kind for each in drawn for solid in each) for kind in self.kinds],
+            "kept": [sum(solid.kind == kind for solid in solids) for kind in self.kinds],
+        }
 
-    def _rounded(self, pressure: np.ndarray) -> np.ndarray:
-        """Steps of at most a quarter of the noise add under 0.03 dB to it, and let the samples compress."""
-        if self.sensor.noise is None:
-            return pressure
-        step = np.float32(2 ** np.floor(np.log2(pascals(self.sensor.noise) / 4)))
-        return np.round(pressure / step) * step
+    def _echoes(self, chain: Chain, moment: Moment, span: range) -> np.ndarray:
+        (groups,) = echoes([moment], Plan.of(*moment, self.solver), self.recipe.effects, quiet=True)
+        return chain.mixed(chain.echoes(moment, groups), span)
+
+    def _step(self) -> float | None:
+        sensor, vary = self.recipe.sensor, self.recipe.vary
+        if sensor.bits and sensor.full_scale is not None:
+            return pascals(sensor.full_scale) / 2 ** (sensor.bits - 1) if sensor.bits <= 24 else None
+        quietest = sensor.model_copy(update={"noise": vary.noise[0]}) if vary and vary.noise else sensor
+        step = float(noise_levels(quietest).min()) / _STEPS_IN_NOISE
+        return step if step > 1e-6 * pascals(sensor.call.level) else None
 
     def _region_span(self) -> range:
-        centre, half = np.array(self.recipe.region.centre), self.recipe.region.size / 2
-        positions = self.sonar.positions
+        """Of the region's echoes, however the scenes vary."""
+        recipe, positions = self.recipe, self._sonar.positions
+        centre, half = np.array(recipe.region.centre), recipe.region.size / 2
         gaps = np.linalg.norm(positions - np.clip(positions, centre - half, centre + half), axis=1)
         if gaps.min() == 0:
             raise InputError("The recipe's region holds the sensor; move region.centre away from it.")
         corners = centre + half * np.array(list(product([-1, 1], repeat=3)))
-        return echo_span(self.sensor, self.sonar, gaps[0] + gaps[1:].min(), self.sonar.path_range(corners)[1])
+        paths, speed = np.array([gaps[0] + gaps[1:].min(), self._sonar.path_range(corners)[1]]), recipe.medium.speed
+        if recipe.vary and recipe.vary.temperature:
+            paths *= [
+                speed / recipe.medium.model_copy(update={"temperature": each}).speed
+                for each in recipe.vary.temperature[::-1]
+            ]
+        if recipe.vary and recipe.vary.latency:
+            paths += speed * np.subtract(recipe.vary.latency, recipe.sensor.latency)
+        return self._chain.span(*paths)
 
     def _sphere_energy(self) -> np.ndarray:
         """Of the reference echo on each channel, for Eq. 6 of Hwang et al. (2019)."""
-        sphere = make_body(load_scene("sphere").objects[0], self.sonar.wavelength)
-        span = echo_span(self.sensor, self.sonar, *self.sonar.path_range(sphere.vertices))
-        return np.sum(echo_pressure(self.sensor, self.sonar, [sphere], span) ** 2, axis=1)
+        sphere = make_body(load_scene("sphere").objects[0], self._sonar.wavelength)
+        span = self._chain.span(*self._sonar.path_range(sphere.points(sphere.shape.panels.vertices)))
+        return np.sum(self._echoes(self._chain, Moment(self._sonar, [sphere]), span) ** 2, axis=1, dtype=float) + 1e-30
+
+
+def _tables(things: Sequence[Thing]) -> list[dict[str, Any]]:
+    return [
+        thing.model_dump(mode="json", exclude_defaults=True) | thing.model_dump(include={"shape"}) for thing in things
+    ]
+
+
+@lru_cache(maxsize=1)
+def _generator(recipe: str, seed: int, solver: str) -> Generator:
+    return Generator(Recipe.model_validate_json(recipe), seed, solver)

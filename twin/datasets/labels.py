@@ -1,19 +1,22 @@
-"""Shadow-padded voxel labels."""
+"""Labels: the depth of the nearest surface along x, and the voxels that lie behind it."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from twin.core.recipe import Region
-from twin.echoes.bodies import Body
+from twin.echoes._rays import FAR, depths
+from twin.echoes.bodies import Body, world_of
 
 
-def occupancy(bodies: Sequence[Body], region: Region) -> np.ndarray:
-    """1 where a voxel's centre is inside a body or behind one along +x; shape (x, y, z)."""
+def depth_map(bodies: Sequence[Body], region: Region) -> np.ndarray:
+    """The x of the first surface in each row of voxels, or NaN; shape (y, z)."""
     x, y, z = region.voxel_centres
-    front, length = x[0] - region.size, 2 * region.size
-    starts = np.stack(np.meshgrid([front], y, z, indexing="ij"), axis=-1).reshape(-1, 3)
-    depth = np.full(len(starts), np.inf)
-    for body in bodies:
-        depth = np.minimum(depth, front + length * body.first_hit(starts, np.array([length, 0, 0]), parallel=True))
-    return (x[:, None, None] >= depth.reshape(len(y), len(z))).astype(np.uint8)
+    starts = np.stack(np.meshgrid([x[0] - region.size], y, z, indexing="ij"), axis=-1).reshape(-1, 3)
+    reaches = depths(world_of(bodies), starts, np.array([1.0, 0, 0]))
+    return np.where(reaches < FAR, starts[:, 0] + reaches, np.nan).reshape(len(y), len(z)).astype(np.float32)
+
+
+def occupancy(depth: np.ndarray, region: Region) -> np.ndarray:
+    """1 where a voxel's centre is inside a body or behind one along +x; from (..., y, z) to (..., x, y, z)."""
+    return (region.voxel_centres[0][:, None, None] >= depth[..., None, :, :]).view(np.uint8)

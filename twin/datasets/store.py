@@ -1,81 +1,113 @@
 """The zarr store of a dataset."""
 
+import json
+import shutil
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import dask.array
 import numpy as np
-import xarray as xr
 import zarr
 from zarr.codecs import BloscCodec
 
 from twin.core.recording import signal_axes
-from twin.core.results import variable
-from twin.core.sensor import DirectivityFile, Sensor
-from twin.core.sofa import open_directivity
-from twin.datasets.generator import Example, Generator
+from twin.core.results import digests, variable
+from twin.datasets.generator import Block, Generator
+from twin.datasets.labels import occupancy
 
-BLOCK = 16  # scenes in one file; each ping and each label can still be read alone
+BLOCK = 32  # scenes in one file; each ping and each label can still be read alone
+FILES = "files"  # a folder in the store, with copies of the meshes and directivities that its scenes need
+_OFFSET = 128  # added to each stored sample, so that noise stays within the lowest byte and the others compress away
+_METADATA, _HIDDEN_METADATA = "zarr.json", "unfinished.json"  # without the first, no reader takes a folder for a store
+_BY_SCENE = ("pressure", "occupancy", "depth", "description", "energy", "drawn", "kept", "draws")  # `draws` goes last
 
 
 def create_store(folder: Path, generator: Generator, count: int, attributes: dict[str, Any]) -> None:
-    """Lay out an empty dataset of `count` scenes."""
-    recipe, span = generator.recipe, generator.span
-    pings = (recipe.pings, len(recipe.sensor.channels), len(span))
-    voxels = (recipe.region.voxels,) * 3
+    """Lay out a dataset of `count` scenes. It replaces any layout in `folder`."""
+    for old in filter(Path.is_dir, list(folder.iterdir())):
+        shutil.rmtree(old)
+    (folder / _HIDDEN_METADATA).unlink(missing_ok=True)
+    recipe, span, voxels = generator.recipe, generator.span, generator.recipe.region.voxels
     layout = signal_axes(recipe.sensor, span.start, len(span)).assign_attrs(attributes)
-    layout["pressure"] = variable(("scene", "ping", "channel", "time"), _unwritten(count, pings, np.float32), "Pa")
-    layout["occupancy"] = variable(("scene", "x", "y", "z"), _unwritten(count, voxels, np.uint8))
-    layout["split"] = variable("scene", generator.splits(count))
-    layout["objects"] = variable("scene", np.full(count, "", object))
-    layout["draws"] = variable("scene", np.zeros(count, np.int32))
     for axis, centres in zip("xyz", recipe.region.voxel_centres, strict=True):
         layout.coords[axis] = variable(axis, centres, "m")
-    compressors = [BloscCodec(cname="zstd", clevel=3, shuffle="shuffle")]
-    encoding: dict[str, dict[str, Any]] = {
-        "pressure": {"chunks": (1, 1, *pings[1:]), "shards": (BLOCK, *pings), "compressors": compressors},
-        "occupancy": {"chunks": (1, *voxels), "shards": (BLOCK, *voxels), "compressors": compressors},
-        "objects": {"chunks": (16 * BLOCK,)},
-        "draws": {"chunks": (16 * BLOCK,)},
-    }
+    layout.coords["shape"] = variable("shape", np.array(generator.kinds, object))
+    layout["split"] = variable("scene", generator.splits(count))
+    sizes, encoding = {**layout.sizes, "ping": recipe.pings}, dict[str, dict[str, Any]]()
+    for name, dims, dtype, units in (
+        ("pressure", ("ping", "channel", "time"), np.float32 if generator.step is None else np.int32, "Pa"),
+        ("occupancy", ("x", "y", "z"), np.uint8, "1"),
+        ("depth", ("y", "z"), np.float32, "m"),
+        ("description", (), np.dtypes.StringDType(), "1"),
+        ("energy", ("channel",), np.float32, "dB"),
+        ("drawn", ("shape",), np.int32, "1"),
+        ("kept", ("shape",), np.int32, "1"),
+        ("draws", (), np.int32, "1"),
+    ):
+        shape = [sizes[dim] for dim in dims]
+        unwritten = dask.array.empty((count, *shape), dtype=dtype, chunks=(2**15 * BLOCK, *shape))
+        layout[name], encoding[name] = variable(("scene", *dims), unwritten, units), {"chunks": (BLOCK, *shape)}
+    packed = {"compressors": [BloscCodec(cname="zstd", clevel=2, shuffle="shuffle")]}
+    for name, alone in (("pressure", (1, 1, sizes["channel"], len(span))), ("occupancy", (1, voxels, voxels, voxels))):
+        encoding[name] = packed | {"shards": encoding[name]["chunks"], "chunks": alone}
+    encoding["depth"] |= packed
+    if generator.step is not None:
+        layout.pressure.attrs.update(scale_factor=generator.step, add_offset=-_OFFSET * generator.step)
+    layout.attrs[FILES] = json.dumps(
+        copies := {
+            path: f"{FILES}/{digest[:16]}{Path(path).suffix.lower()}" for path, digest in digests(recipe).items()
+        }
+    )
     with _quiet_about_layout():
         layout.to_zarr(folder, mode="a", encoding=encoding, compute=False, zarr_format=3, consolidated=False)
-        for name, directivity in _directivities(recipe.sensor):
-            directivity.drop_encoding().to_zarr(folder, group=f"directivities/{name}", mode="a", consolidated=False)
         zarr.consolidate_metadata(folder)
+    for path, copy in copies.items():
+        (folder / FILES).mkdir(exist_ok=True)
+        shutil.copyfile(path, folder / copy)
+    (folder / _METADATA).replace(folder / _HIDDEN_METADATA)
 
 
-def write_block(folder: Path, start: int, examples: Sequence[Example]) -> None:
-    """`draws` goes last, so a scene that has it is whole."""
-    for name in ("pressure", "occupancy", "objects", "draws"):
+def finish(folder: Path) -> None:
+    (folder / _HIDDEN_METADATA).replace(folder / _METADATA)
+
+
+def write_block(folder: Path, start: int, block: Block, generator: Generator) -> None:
+    values = block | {"occupancy": occupancy(block["depth"], generator.recipe.region)}
+    if generator.step is not None:
+        values["pressure"] = block["pressure"] + _OFFSET
+    for name in _BY_SCENE:
         array = zarr.open_array(folder / name, mode="r+")
-        array[start : start + len(examples)] = np.array([getattr(example, name) for example in examples], array.dtype)
+        array[start : start + len(values[name])] = values[name].astype(array.dtype, copy=False)
 
 
-def scenes_written(folder: Path) -> int:
-    """How many scenes an unfinished store holds, in whole blocks."""
-    if not (folder / "draws" / "zarr.json").exists():
-        return 0
-    return int(np.count_nonzero(zarr.open_array(folder / "draws", mode="r")[:])) // BLOCK * BLOCK
+def first_unwritten(folder: Path, start: int) -> int:
+    """In an unfinished store that is filled from the scene `start` on."""
+    if not (folder / _HIDDEN_METADATA).exists():
+        return start
+    return start + int(np.count_nonzero(zarr.open_array(folder / "draws", mode="r")[start:]))
 
 
-def _unwritten(count: int, shape: tuple[int, ...], dtype: type) -> dask.array.Array:
-    return dask.array.empty((count, *shape), dtype=dtype, chunks=(64 * BLOCK, *shape))
+def copy_last_block(old: Path, new: Path, count: int) -> None:
+    """That of the `count` scenes in `old`, if there is room in it for more. It shares a file with the next."""
+    for name in _BY_SCENE if count % BLOCK else ():
+        scenes = slice(count - count % BLOCK, count)
+        zarr.open_array(new / name, mode="r+")[scenes] = zarr.open_array(old / name, mode="r")[scenes]
 
 
-def _directivities(sensor: Sensor) -> Iterator[tuple[str, xr.Dataset]]:
-    """Each file that the sensor names, numbered in order of first use, so that the store stands alone."""
-    forms = [transducer.directivity for transducer in (sensor.emitter, *sensor.microphones)]
-    for number, file in enumerate(dict.fromkeys(form.file for form in forms if isinstance(form, DirectivityFile))):
-        yield str(number), open_directivity(file).assign_attrs(file=str(file))
+def merge(addition: Path, store: Path) -> None:
+    """Moves the further scenes into `store`. Its own description goes last, and until then it reads as before."""
+    arrays = [path for name in (*_BY_SCENE, "split") for path in (addition / name).rglob("*") if path.is_file()]
+    for path in [*sorted(arrays, key=lambda path: path.name == _METADATA), addition / _METADATA]:
+        (target := store / path.relative_to(addition)).parent.mkdir(parents=True, exist_ok=True)
+        path.replace(target)
 
 
 @contextmanager
 def _quiet_about_layout() -> Iterator[None]:
-    """xarray expects consolidated metadata, which zarr warns about, as it does about our job file."""
+    """xarray expects consolidated metadata, which zarr warns about, as it does about our own files."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
         warnings.filterwarnings("ignore", "Object at .* is not recognized as a component")

@@ -1,1 +1,1 @@
-"""Echoes of rigid objects, by the Kirchhoff approximation with one bounce."""
+"""Echoes of objects: asymptotic where they are large against the wavelength, by boundary elements where not."""

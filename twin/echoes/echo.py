@@ -6,22 +6,23 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from twin.core.errors import InputError, require_choice, require_range, require_seed
+from twin.core.errors import require_choice, require_range, require_seed
 from twin.core.export import check_export, save
-from twin.core.progress import require_memory
+from twin.core.progress import progress, require_memory, say
 from twin.core.ranges import parse_frequencies
-from twin.core.recipe import MOST_PINGS
 from twin.core.recording import make_recording
 from twin.core.results import PathLike, variable
-from twin.core.scene import Scene
-from twin.echoes.bodies import Body, make_body
-from twin.echoes.kirchhoff import Spectrum, transfer
-from twin.echoes.signals import echo_pressure, echo_span, noisy_pings
-from twin.echoes.sonar import Sonar
-from twin.scenes import Source, load_scene
+from twin.core.scene import MOST_PINGS, Scene
+from twin.core.sensor import Sensor
+from twin.echoes.engine import Moment, echoes
+from twin.echoes.plan import SOLVERS, Plan
+from twin.echoes.signals import Chain, Sound
+from twin.echoes.spectra import Spectrum, total_transfer
+from twin.echoes.staging import first_moment, later_moment
+from twin.scenes import Source, load_scene, load_sensor
 
-LONGEST_PATH = 200.0  # m
 _LEAST_PATH = 6.0  # m
+_INTERVAL = 0.1  # s between the calls of a scene that moves, unless it names its own
 
 
 def echo(
@@ -29,13 +30,14 @@ def echo(
     out: PathLike | None = None,
     *,
     freq: str | ArrayLike | None = None,
-    pings: int = 1,
+    sensor: Source | Sensor | None = None,
+    pings: int | None = None,
     duration: float | None = None,
     solver: str = "auto",
     seed: int = 0,
     force: bool = False,
 ) -> xr.Dataset:
-    """Simulate what each microphone hears of a scene's objects. The direct sound is not included.
+    """Simulate what each microphone hears of a scene.
 
     Parameters
     ----------
@@ -44,60 +46,91 @@ def echo(
     out
         A `.nc` or `.wav` file to write; `force` replaces one that exists.
     freq
-        Frequencies in Hz at which to give `transfer(channel, frequency)` too.
-    pings
-        Repeats, which differ in their noise, drawn from `seed`.
+        Frequencies in Hz at which to give `transfer(channel, frequency)` too, as things stand at the first call.
+    sensor, pings
+        In place of the scene's. Each ping has its own noise, drawn from `seed`.
     duration
         Seconds to record. By default every echo is heard to its end, and so is anything within 3 m.
     solver
-        `auto` or `fast`: both are the Kirchhoff approximation with one bounce.
+        `fast` is asymptotic, `bem` solves the wave equation, and `auto` picks by object and frequency.
 
     Returns
     -------
     xarray.Dataset
-        A recording: `pressure(ping, channel, time)` in Pa, from the call's start.
+        A recording: `pressure(ping, channel, time)` in Pa, from the start of each call.
     """
-    require_choice("--solver", solver, ("auto", "fast"))
-    require_range("--pings", pings, 1, MOST_PINGS)
+    require_choice("--solver", solver, SOLVERS)
     require_seed(seed)
     if duration is not None:
         require_range("--duration, in seconds,", duration, 0.001, 10)
     check_export("recording", out, force)
-    frequencies = None if freq is None else parse_frequencies(freq)
-    scene = load_scene(scene)
-    sensor = scene.sensor
+    frequencies, scene = None if freq is None else parse_frequencies(freq), load_scene(scene)
+    if sensor is not None:
+        scene = scene.model_copy(update={"sensor": load_sensor(sensor)})
+    if pings is not None:
+        require_range("--pings", pings, 1, MOST_PINGS)
+        scene = scene.model_copy(update={"pings": pings})
+    with_transfer = None if frequencies is None else _stage(scene, (frequencies[0], frequencies[-1]), solver)
 
-    sonar, bodies = _stage(scene, sensor.call.band)
-    span = echo_span(sensor, sonar, 0.0, max(_longest_path(sonar, bodies), _LEAST_PATH))
-    samples = len(span) if duration is None else round(duration * sensor.sample_rate)
-    span = range(max(len(span), samples))
-    require_memory("This recording", (12 * pings + 100) * len(sensor.channels) * len(span), "ask for fewer pings")
-    echoes = echo_pressure(sensor, sonar, bodies, span)[:, :samples]
-    pressure = noisy_pings(echoes, sensor, pings, np.random.default_rng(seed))
-    recording = make_recording(pressure, sensor, {"scene": scene.model_dump(mode="json")}, seed)
-    recording.attrs.update(solver="fast", origin="simulated", sound_speed=scene.medium.speed)
-
-    if frequencies is not None:
-        values = transfer(*_stage(scene, (frequencies[0], frequencies[-1])), Spectrum(frequencies))
+    first, plan = _stage(scene, scene.sensor.call.band, solver)
+    for index in plan.doubtful if solver == "auto" else ():
+        say(f"object[{index + 1}] is thin but too long to solve, so its echo is asymptotic, and may be far too strong.")
+    recording = _record(scene, first, plan, duration, seed)
+    recording.attrs.update(solver=plan.name, origin="simulated", sound_speed=scene.medium.speed)
+    if frequencies is not None and with_transfer is not None:
+        moment, plan = with_transfer
+        (groups,) = echoes([moment], plan, scene.effects, frequencies)
         recording.coords["frequency"] = variable("frequency", frequencies, "Hz")
+        values = total_transfer(groups, moment.sonar, Spectrum(frequencies, scene.medium))
         recording["transfer"] = variable(("channel", "frequency"), values)
+        recording["transfer"].attrs["solver"] = plan.name
     return save(recording, out, force=force)
 
 
-def _stage(scene: Scene, band: tuple[float, float]) -> tuple[Sonar, list[Body]]:
-    sonar = Sonar.of(scene.sensor, scene.medium, band)
-    bodies = [make_body(thing, sonar.wavelength) for thing in scene.objects]
-    for number, body in enumerate(bodies, 1):
-        if any(map(body.encloses, sonar.positions)):
-            raise InputError(f"object[{number}] encloses the sensor; check its position and size, which are in metres.")
-    return sonar, bodies
+def _stage(scene: Scene, band: tuple[float, float], solver: str) -> tuple[Moment, Plan]:
+    moment = first_moment(scene, band)
+    return moment, Plan.of(*moment, solver)
 
 
-def _longest_path(sonar: Sonar, bodies: Sequence[Body]) -> float:
-    longest = max((sonar.path_range(body.vertices)[1] for body in bodies), default=0.0)
-    if longest > LONGEST_PATH:
-        raise InputError(
-            f"An object reaches {longest / 2:,.0f} m from the sensor, and the limit is {LONGEST_PATH / 2:.0f} m; "
-            "positions are in metres, and a mesh needs the right `units`."
-        )
-    return longest
+def _record(scene: Scene, first: Moment, plan: Plan, duration: float | None, seed: int) -> xr.Dataset:
+    sensor, chain, rate = scene.sensor, Chain(scene.sensor, first.sonar), scene.sensor.sample_rate
+    moves = any(part.moves for part in (sensor, *scene.objects))
+    interval = round((scene.interval or _INTERVAL) * rate) if moves or scene.interval else 0  # samples
+    moments, least = [first], len(chain.span(0, _LEAST_PATH)) if duration is None else round(duration * rate)
+    require_memory("This recording", 24 * scene.pings * len(sensor.channels) * least, "ask for fewer pings")
+    moments += [
+        later_moment(scene, first, ping * interval / rate, ping) for ping in range(1, scene.pings if moves else 1)
+    ]
+
+    sounds, longest, direct = [], 0.0, list(chain.direct(first))
+    with progress("Pings", len(moments)) as advance:
+        for moment, groups in zip(moments, echoes(moments, plan, scene.effects), strict=True):
+            sounds.append(
+                chain.joined([*(direct if moment is first else chain.direct(moment)), *chain.echoes(moment, groups)])
+            )
+            longest = max([longest, *(group.paths[1] + group.blur for group in groups)])
+            advance(1)
+    span = range(least if duration else chain.span(0, max(longest, _LEAST_PATH)).stop)
+    span = span[:interval] if interval and scene.pings > 1 and duration is None else span
+    require_memory("This recording", 16 * scene.pings * len(sensor.channels) * len(span), "ask for fewer pings")
+    sounds *= scene.pings // len(sounds)
+    pressure = np.array(
+        [chain.mixed(_overheard(sounds, ping, interval, len(span)), span) for ping in range(scene.pings)]
+    )
+    pressure, alone = (
+        chain.recorded(pressure, np.random.default_rng(seed)),
+        chain.mixed(direct, span) if direct else None,
+    )
+    recording = make_recording(pressure, sensor, {"scene": scene.model_dump(mode="json")}, seed, alone)
+    if interval:
+        recording.coords["call_start"] = variable("ping", np.arange(scene.pings) * interval / rate, "s")
+    return recording
+
+
+def _overheard(sounds: Sequence[Sound], ping: int, interval: int, samples: int) -> list[Sound]:
+    """In a train, a ping's recording also holds late echoes of earlier calls, and any later call that it outlasts."""
+    if not interval:
+        return [sounds[ping]]
+    reach = max(samples, sounds[ping].start + sounds[ping].pressure.shape[1]) // interval + 1
+    others = range(max(ping - reach, 0), min(ping + reach + 1, len(sounds)))
+    return [Sound(sounds[other].start + (other - ping) * interval, sounds[other].pressure) for other in others]

@@ -1,38 +1,144 @@
-"""From a transfer function to sampled pressure."""
+"""The signal chain: from groups of wavelets to what a recorder stores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+from scipy import fft, signal
 
 from twin.core.call import pascals
 from twin.core.sensor import Sensor
-from twin.echoes.bodies import Body
-from twin.echoes.kirchhoff import Spectrum, transfer
+from twin.echoes.doppler import by_speed
+from twin.echoes.engine import Moment, direct_sound
 from twin.echoes.sonar import Sonar
+from twin.echoes.spectra import Group, Spectrum, total_transfer
 
-_RINGING = 0.5e-3  # s allowed for directivity and absorption to spread an echo
-
-
-def echo_span(sensor: Sensor, sonar: Sonar, shortest: float, longest: float) -> range:
-    """The samples, counted from the call's start, that hold all echoes with paths in this range."""
-    rate, speed = sensor.sample_rate, sonar.medium.speed
-    first = max(0, int((shortest / speed - _RINGING / 4) * rate))
-    return range(first, int((longest / speed + _RINGING) * rate) + len(sensor.call.waveform(rate)))
+_SPLATTER = 1.25  # of the band's top, up to which a call's abrupt ends are followed
+_RESPONSE_RINGING = 1e-3  # s
+_SIZE_STEP = 128  # samples: few sizes recur, so that their spectra cache
 
 
-def echo_pressure(sensor: Sensor, sonar: Sonar, bodies: Sequence[Body], span: range) -> np.ndarray:
-    """Noise-free pressure in Pa, shape (channel, time), over a `span` of samples that holds every echo."""
-    rate = sensor.sample_rate
-    # A body's response is laid out over its bounding sphere, which must fit in the transform too.
-    padding = int((_RINGING + 4 * max((body.radius for body in bodies), default=0) / sonar.medium.speed) * rate)
-    size = fft.next_fast_len(len(span) + padding, real=True)
-    frequencies = fft.rfftfreq(size, 1 / rate)
-    call = fft.rfft(sensor.call.waveform(rate), size) * np.exp(2j * np.pi * frequencies * span.start / rate)
-    return fft.irfft(transfer(sonar, bodies, Spectrum(frequencies, size / rate)) * call, size)[:, : len(span)]
+class Sound(NamedTuple):
+    """`pressure` (channel, time) in Pa, from the sample `start` after the call began."""
+
+    start: int
+    pressure: np.ndarray
 
 
-def noisy_pings(pressure: np.ndarray, sensor: Sensor, pings: int, rng: np.random.Generator) -> np.ndarray:
-    """`pings` repeats of `pressure`, each with its own noise; shape (ping, channel, time)."""
-    level = 0.0 if sensor.noise is None else pascals(sensor.noise)
-    return pressure.astype(np.float32) + np.float32(level) * rng.standard_normal((pings, *pressure.shape), np.float32)
+class Chain:
+    def __init__(self, sensor: Sensor, sonar: Sonar) -> None:
+        self._sensor, self._medium, self._rate = sensor, sonar.medium, sensor.sample_rate
+        self._call, top = sensor.call.waveform(self._rate), sonar.band[1]
+        self._highest = min(_SPLATTER * top + 4 * self._rate / len(self._call), self._rate / 2)
+        self._fade = 0.8 * (self._highest - top)
+        delays = [0.5 / aperture.pattern.step for aperture in sonar.apertures if aperture.pattern]
+        self._ringing = min(4 / self._fade + max(delays, default=0), 0.02)
+        responds = any(transducer.response for transducer in (sensor.emitter, *sensor.microphones))
+        self._padding = int(self._rate * _RESPONSE_RINGING * responds) + 8
+        self._spectrum = lru_cache(maxsize=64)(self._new_spectrum)
+        self._voice = lru_cache(maxsize=64)(self._new_voice)
+
+    def span(self, shortest: float, longest: float) -> range:
+        """The samples, counted from the call's start, that hold the echoes with paths in this range."""
+        first, last = np.array([shortest, longest]) / self._medium.speed + self._sensor.latency + [-0.125e-3, 0.5e-3]
+        return range(max(0, int(first * self._rate)), int(last * self._rate) + len(self._call))
+
+    def echoes(self, moment: Moment, groups: Sequence[Group]) -> Iterator[Sound]:
+        sonar, bodies = moment
+        if not (sonar.emitter.pose.moves or any(body.pose.moves for body in bodies)):
+            yield from self._sounds(sonar, groups, 1.0)
+            return
+        for group in groups:
+            for factor, part in by_speed(group, sonar, bodies, len(self._call) / self._rate):
+                yield from self._sounds(sonar, [part], factor)
+
+    def direct(self, moment: Moment) -> Iterator[Sound]:
+        if self._sensor.direct and not (group := direct_sound(*moment)).is_empty:
+            yield from self._sounds(moment.sonar, [group], 1.0)
+
+    def mixed(self, sounds: Iterable[Sound], span: range) -> np.ndarray:
+        """Noise-free pressure (channel, time) over `span`."""
+        pressure = np.zeros((len(self._sensor.microphones), len(span)), np.float32)
+        for start, part in sounds:
+            low, high = max(start, span.start), min(start + part.shape[1], span.stop)
+            if low < high:
+                pressure[:, low - span.start : high - span.start] += part[:, low - start : high - start]
+        return pressure
+
+    def joined(self, sounds: Sequence[Sound]) -> Sound:
+        start = min((sound.start for sound in sounds), default=0)
+        stop = max((sound.start + sound.pressure.shape[1] for sound in sounds), default=0)
+        return Sound(start, self.mixed(sounds, range(start, stop)))
+
+    def recorded(self, pressure: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """`pressure` (ping, channel, time) with noise, clipped and quantised."""
+        sensor, levels = self._sensor, noise_levels(self._sensor).astype(np.float32)[:, None]
+        pressure = (
+            pressure + levels * rng.standard_normal(pressure.shape, np.float32) if levels.any() else np.array(pressure)
+        )
+        if sensor.full_scale is None:
+            return pressure
+        peak = np.float32(pascals(sensor.full_scale))
+        if sensor.bits is None:
+            return pressure.clip(-peak, peak)
+        step = peak / 2 ** (sensor.bits - 1)
+        return (np.round(pressure / step) * step).clip(-peak, peak - step)
+
+    def _sounds(self, sonar: Sonar, groups: Sequence[Group], factor: float) -> Iterator[Sound]:
+        """First the impulse response, which is much shorter than the echo, and then the call through it."""
+        if not groups:
+            return
+        first = int(
+            (min(group.paths[0] - group.blur for group in groups) / sonar.medium.speed - self._ringing) * self._rate
+        )
+        last = int(
+            (max(group.paths[1] + group.blur for group in groups) / sonar.medium.speed + self._ringing) * self._rate
+        )
+        size = _size(last - first)
+        spectrum, window = self._spectrum(size)
+        gains = total_transfer(groups, sonar, spectrum, first / self._rate)
+        response = fft.irfft((gains * window).astype(np.complex64), size)
+        size = _size(size + int(len(self._call) / factor) + 2 * self._padding)
+        start = first - self._padding + int(self._sensor.latency * self._rate)
+        yield Sound(start, fft.irfft(fft.rfft(response, size) * self._voice(size, factor), size))
+
+    def _new_spectrum(self, size: int) -> tuple[Spectrum, np.ndarray]:
+        frequencies = np.arange(int(self._highest * size / self._rate) + 1) * self._rate / size
+        window = np.sin(np.pi / 2 * np.clip((self._highest - frequencies) / self._fade, 0, 1)) ** 2
+        return Spectrum(frequencies, self._medium, size / self._rate), window
+
+    def _new_voice(self, size: int, factor: float) -> np.ndarray:
+        """The spectrum (channel, frequency) of the call, played `factor` times as fast, through both transducers."""
+        frequencies, sensor = fft.rfftfreq(size, 1 / self._rate), self._sensor
+        if factor == 1:
+            call = fft.rfft(self._call, size)
+        else:
+            call = signal.czt(self._call, len(frequencies), np.exp(-2j * np.pi / (size * factor))) / factor
+            call *= frequencies / factor <= self._rate / 2
+        if sensor.emitter.response:
+            call *= sensor.emitter.response(frequencies / factor)
+        late = self._padding + sensor.latency * self._rate - int(sensor.latency * self._rate)
+        return (
+            call * np.exp(-2j * np.pi * frequencies * late / self._rate) * sensitivities(sensor, frequencies)
+        ).astype(np.complex64)
+
+
+def sensitivities(sensor: Sensor, frequencies: np.ndarray) -> np.ndarray:
+    """Each microphone's response and gain, shape (channel, frequency)."""
+    responses = [
+        each.response(frequencies) if each.response else np.ones(len(frequencies)) for each in sensor.microphones
+    ]
+    return np.array(responses) * 10 ** (np.array([[each.gain] for each in sensor.microphones]) / 20)
+
+
+def noise_levels(sensor: Sensor) -> np.ndarray:
+    """In Pa rms, by channel."""
+    levels = [
+        [0 if level is None else pascals(level) for level in (sensor.noise, each.noise)] for each in sensor.microphones
+    ]
+    return np.linalg.norm(levels, axis=1)
+
+
+def _size(samples: int) -> int:
+    return _SIZE_STEP * fft.next_fast_len(samples // _SIZE_STEP + 1, real=True)

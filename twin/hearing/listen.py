@@ -9,6 +9,7 @@ from twin.core import results
 from twin.core.errors import InputError
 from twin.core.medium import Medium
 from twin.core.progress import progress, require_memory
+from twin.core.recording import without_direct
 from twin.core.results import Result, variable
 from twin.hearing.cochlea import CENTRES, WIDTH, Cochlea
 from twin.hearing.coincidence import DelayLines, echoes
@@ -27,7 +28,7 @@ class Glint(NamedTuple):
 
 def listen(source: Result) -> xr.Dataset:
     recording, name = results.open_as("recording", source), results.name_of(source)
-    pressure = recording.pressure.transpose("ping", "channel", "time").values
+    pressure = without_direct(recording).transpose("ping", "channel", "time").values
     if not np.isfinite(pressure).all():
         raise InputError(f"{name} holds samples that are not finite numbers.")
     used, cochlea = _swept_channels(recording, name), Cochlea(recording.attrs["sample_rate"])
@@ -38,7 +39,7 @@ def listen(source: Result) -> xr.Dataset:
     cochleagram = np.empty((*shape, len(CENTRES), samples), np.float32)
     coincidence, transforms = np.empty((*shape, samples), np.float32), np.zeros((*shape, len(SPACINGS)), np.float32)
     glints = {}
-    with progress("Signals", np.prod(shape)) as advance:
+    with progress("Signals", shape[0] * shape[1]) as advance:
         for signal in np.ndindex(shape):
             cochleagram[signal] = amplitudes = cochlea(pressure[signal])
             lines = DelayLines.of(amplitudes, call, used)

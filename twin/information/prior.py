@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from twin.core.coverage import covered_angles
-from twin.core.directions import read_directions
 from twin.core.errors import InputError
 from twin.core.geometry import is_frontal, unit_vectors
 from twin.core.results import PathLike
+from twin.core.tables import read_table
 
 Prior = PathLike | ArrayLike
 """`frontal`, `all`, a CSV file of `azimuth`, `elevation` and `weight`, or a weight for each direction."""
@@ -41,7 +41,7 @@ def _density(vectors: np.ndarray, prior: Prior) -> np.ndarray:
     if isinstance(prior, str | Path):
         if not Path(prior).is_file():
             raise InputError(f"--prior: '{prior}' is neither a file nor one of {', '.join(NAMED_PRIORS)}.")
-        azimuth, elevation, weight = read_directions(Path(prior), weighted=True).T
+        azimuth, elevation, weight = read_table(Path(prior), ("azimuth", "elevation", "weight")).values()
         rows = KDTree(unit_vectors(azimuth, elevation))
         gaps, nearest = rows.query(vectors)
         spacings = np.nan_to_num(rows.query(rows.data, [2])[0][:, 0], posinf=0)

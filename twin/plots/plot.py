@@ -8,11 +8,13 @@ from twin.core import export, results
 from twin.core.errors import InputError
 from twin.core.output import check_output, whole_file
 from twin.plots.cues import plot_cues
+from twin.plots.dataset import plot_dataset
 from twin.plots.hearing import plot_hearing
 from twin.plots.information import plot_information, plot_posterior, plot_study
 from twin.plots.maps import plot_directivity
 from twin.plots.signals import plot_recording, plot_run
-from twin.plots.voxels import plot_dataset, plot_reconstruction
+from twin.plots.strength import plot_strength
+from twin.plots.voxels import plot_reconstruction
 
 PICTURES = (".png", ".svg", ".pdf")
 _PLOTS = {
@@ -22,6 +24,7 @@ _PLOTS = {
     "posterior": plot_posterior,
     "study": plot_study,
     "hearing": plot_hearing,
+    "strength": plot_strength,
     "recording": plot_recording,
     "dataset": plot_dataset,
     "run": plot_run,

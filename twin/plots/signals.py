@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from scipy import signal
 
 from twin.core.directivity import decibels
+from twin.core.recording import without_direct
 from twin.plots.figure import new_figure, spread
 
 _WINDOW_CYCLES = 32  # of the call's highest frequency
@@ -13,9 +14,11 @@ _WINDOW_CYCLES = 32  # of the call's highest frequency
 
 def plot_recording(recording: xr.Dataset) -> Figure:
     """The first ping: a spectrogram of each channel, and its envelope after the matched filter."""
-    ping = recording.pressure.isel(ping=0, channel=spread(recording.sizes["channel"], 6))
+    ping = without_direct(recording).isel(ping=0, channel=spread(recording.sizes["channel"], 6))
     rate, highest, start = recording.attrs["sample_rate"], recording.attrs["band"][1], float(ping.time[0])
-    figure = new_figure(recording, "One ping", 11, 1 + 1.6 * len(ping))
+    figure = new_figure(
+        recording, "One ping" + ", without the direct sound" * ("direct" in recording), 11, 1 + 1.6 * len(ping)
+    )
     grid = figure.subplots(len(ping), 2, sharex=True, sharey="col", squeeze=False)
     length = min(int(_WINDOW_CYCLES * rate / highest), ping.sizes["time"])
     frequencies, times, amplitudes = signal.spectrogram(

@@ -14,11 +14,6 @@ from twin.plots.figure import new_figure, spread
 _MOST_SHOWN = 6
 
 
-def plot_dataset(dataset: xr.Dataset) -> Figure:
-    labels = dataset.occupancy.isel(scene=slice(_MOST_SHOWN)).values > 0
-    return plot_shapes(dataset, {"label": labels}, "The first scenes")
-
-
 def plot_reconstruction(result: xr.Dataset) -> Figure:
     probability = result.probability.isel(ping=spread(result.sizes["ping"], _MOST_SHOWN)).values
     return plot_shapes(result, {"reconstructed": probability > result.attrs["threshold"]}, "A shape from each ping")

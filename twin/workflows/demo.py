@@ -47,7 +47,7 @@ def demo(
     require_seed(seed)
     job = results.provenance("demo", {"scenes": scenes, "minutes": minutes}, seed)
     with whole_folder(Path(out), job, force) as folder:
-        seconds = 150 + 0.22 * scenes / max(workers, 1) + 60 * minutes
+        seconds = 180 + 0.05 * scenes / max(workers, 1) + 60 * minutes
         say(f"The demo takes about {duration(seconds)}. All of it is simulated.")
         head = _stage("1/5 Solving the bat's head", folder / "bat.nc", lambda to: hrtf("bat", to, freq=_BAND))
         bits = _stage("2/5 Localization information", folder / "info.nc", lambda to: info(head, to, seed=seed))

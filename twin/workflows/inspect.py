@@ -126,4 +126,4 @@ def _draw(head: Head, mesh: trimesh.Trimesh, patches: Patches, out: Path) -> Non
         for name, patch in patches.items()
     }
     shown = in_project_frame(head, for_display(mesh)).apply_scale(1e3)
-    save_figure(plot_head(shown, placed, head.mesh.name if head.mesh else "The generated bat"), out, force=True)
+    save_figure(plot_head(shown, placed, head.mesh.name if head.mesh else "The generated head"), out, force=True)

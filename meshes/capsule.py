@@ -1,0 +1,22 @@
+"""A transducer's housing: a cylinder along x, whose front face lies at the origin and looks forward. In mm."""
+
+import numpy as np
+import trimesh
+
+from twin.core.head import Capsule, Patch
+
+_SEGMENTS = 256
+_BEVEL = 0.15  # of the radius: the rims are rounded
+
+
+def capsule_mesh(capsule: Capsule) -> trimesh.Trimesh:
+    bevel, turn = _BEVEL * min(capsule.radius, capsule.length), np.linspace(0, np.pi / 2, 9)
+    rim = np.column_stack([capsule.radius - bevel + bevel * np.sin(turn), bevel * np.cos(turn) - bevel])
+    profile = np.vstack([[0, 0], rim, rim[::-1] * [1, -1] - [0, capsule.length], [0, -capsule.length]])
+    mesh = trimesh.creation.revolve(profile[::-1], sections=_SEGMENTS)
+    return trimesh.Trimesh(mesh.vertices[:, [2, 0, 1]], mesh.faces, process=False)
+
+
+def capsule_patches(capsule: Capsule) -> dict[str, Patch]:
+    """By reciprocity one patch serves a speaker and a microphone."""
+    return {"emitter": Patch(points=((0.0, 0.0, 0.0),), radius=capsule.diaphragm)}

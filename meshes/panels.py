@@ -1,0 +1,139 @@
+"""A mesh as a reflector sees it: smooth patches and flat panels, and the creases between them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import trimesh
+
+from twin.core.errors import InputError
+from twin.core.geometry import normalised
+from twin.meshes.topology import groups, half_edges, proper_faces, weld, wound_alike
+
+SMOOTH, FACETED = np.radians(25), np.radians(3)  # the sharpest bends that are taken for part of a curve
+_COPLANAR = 2e-4  # rad, which single precision can blur
+_DOMINANT = 6.0  # a panel this many times as large as a neighbour keeps its normal, as beside a fillet
+
+
+@dataclass(frozen=True)
+class Panels:
+    """Neighbouring faces are wound alike. Half-edge h runs from corner h % 3 of face h // 3 to the next corner."""
+
+    vertices: np.ndarray
+    faces: np.ndarray
+    sharpest: float
+
+    @classmethod
+    def of(cls, mesh: trimesh.Trimesh, sharpest: float) -> tuple["Panels", bool]:
+        """From triangles as they come, turned outward; and whether most of them looked inward, as a room's do."""
+        mesh = weld(mesh)
+        faces = np.asarray(mesh.faces)[proper_faces(np.asarray(mesh.faces))]
+        if not len(faces) or not mesh.area > 0:
+            raise InputError("none of its faces has any area; export it again.")
+        flip, parts = wound_alike(faces)
+        a, b, c = np.moveaxis(np.asarray(mesh.vertices)[faces], 1, 0)
+        flip ^= (np.bincount(parts, np.vecdot(a, np.cross(b, c)) * np.where(flip, -1, 1)) < 0)[parts]
+        return cls(np.array(mesh.vertices), np.where(flip[:, None], faces[:, ::-1], faces), sharpest), flip.mean() > 0.5
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        return np.asarray(trimesh.geometry.faces_to_edges(self.faces))
+
+    @cached_property
+    def twins(self) -> np.ndarray:
+        """The opposite half-edge. On a rim it is the half-edge itself, and −1 where more than two faces meet."""
+        _, numbers, uses = half_edges(self.faces)
+        twins, shared = np.where(uses == 1, np.arange(len(uses)), -1), np.flatnonzero(uses == 2)
+        one, other = shared[np.argsort(numbers[shared], kind="stable")].reshape(-1, 2).T
+        twins[one], twins[other] = other, one
+        return twins
+
+    @cached_property
+    def is_rim(self) -> np.ndarray:
+        return self.twins == np.arange(len(self.twins))
+
+    @cached_property
+    def area_vectors(self) -> np.ndarray:
+        a, b, c = np.moveaxis(self.vertices[self.faces], 1, 0)
+        return np.cross(b - a, c - a) / 2
+
+    @cached_property
+    def areas(self) -> np.ndarray:
+        return np.linalg.norm(self.area_vectors, axis=1)
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        """A face without area takes that of the neighbour along its longest edge."""
+        lengths = np.linalg.norm(self.steps, axis=1).reshape(-1, 3)
+        across = self.twins.reshape(-1, 3)[np.arange(len(lengths)), lengths.argmax(axis=1)] // 3
+        thin = self.areas < 1e-7 * lengths.max(axis=1) ** 2
+        return normalised(np.where(thin[:, None], self.area_vectors[across], self.area_vectors) + 1e-100)
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        return self.vertices[self.edges[:, 1]] - self.vertices[self.edges[:, 0]]
+
+    @cached_property
+    def bends(self) -> np.ndarray:
+        """By half-edge, in radians: positive on a ridge, π on a rim and −π where more than two faces meet."""
+        own, other = np.repeat(self.normals, 3, axis=0), self.normals[self.twins // 3]
+        bends = np.arctan2(np.vecdot(np.cross(own, other), normalised(self.steps)), np.vecdot(own, other))
+        return np.select([self.is_rim, self.twins < 0], [np.pi, -np.pi], bends)
+
+    @cached_property
+    def planes(self) -> np.ndarray:
+        """A label for each face, shared by those of one flat panel."""
+        return self._joined(np.abs(self.bends) < _COPLANAR)
+
+    @cached_property
+    def is_crease(self) -> np.ndarray:
+        """By half-edge. A shallow bend is one too if it stands alone, like the ridge of a roof."""
+        own, other = np.repeat(self.planes, 3), self.planes[self.twins // 3]
+        shallow = np.abs(self.bends) < self.sharpest
+        pairs = np.unique((own.astype(np.int64) * len(own) + other)[shallow & (own != other)])
+        curving = np.bincount(pairs // len(own), minlength=len(self.faces)) > 1
+        return ~shallow | ((own != other) & ~curving[own] & ~curving[other])
+
+    @cached_property
+    def patches(self) -> np.ndarray:
+        """A label for each face, shared by those that no crease parts."""
+        return self._joined(~self.is_crease)
+
+    @cached_property
+    def parts(self) -> np.ndarray:
+        """A label for each face, shared by those that hang together."""
+        return np.unique(groups(len(self.vertices), self.edges)[self.faces[:, 0]], return_inverse=True)[1]
+
+    @cached_property
+    def corner_normals(self) -> np.ndarray:
+        """Of the smooth surface, shape (face, corner, 3). At a tip it is the face's own, but very short."""
+        smooth = np.flatnonzero(~self.is_crease)
+        fans = groups(self.faces.size, np.column_stack([smooth, following(self.twins[smooth])]))
+        along = normalised(self.steps).reshape(-1, 3, 3)
+        angles = np.arccos(np.clip(-np.vecdot(along, np.roll(along, 1, axis=1)), -1, 1)).ravel() + 1e-9
+        areas, least = np.repeat(np.bincount(self.planes, self.areas)[self.planes], 3), np.full(fans.max() + 1, np.inf)
+        np.minimum.at(least, fans, areas)
+        weights = angles * np.where(areas > _DOMINANT * least[fans], areas / (least[fans] + 1e-30), 1)
+        sums = np.column_stack([np.bincount(fans, weights * np.repeat(part, 3)) for part in self.normals.T])
+        means, own = normalised(sums + 1e-100)[fans], np.repeat(self.normals, 3, axis=0)
+        pointed = np.bincount(fans, np.vecdot(means, own) < np.cos(self.sharpest))[fans, None] > 0
+        return np.where(pointed, 1e-4 * own, means).reshape(-1, 3, 3)
+
+    @property
+    def is_closed(self) -> bool:
+        return bool(not self.is_rim.any() and self.twins.min() >= 0)
+
+    @cached_property
+    def is_convex(self) -> bool:
+        """Whether no part can hide another: a solid of one piece without a groove, or a flat sheet."""
+        if not self.is_closed:
+            return bool(self.planes.max() == 0)
+        return bool(self.bends.min() > -_COPLANAR and not self.parts.any())
+
+    def _joined(self, across: np.ndarray) -> np.ndarray:
+        return groups(len(self.faces), np.column_stack([np.flatnonzero(across), self.twins[across]]) // 3)
+
+
+def following(half_edges: np.ndarray) -> np.ndarray:
+    """The next half-edge of the same face, whose number is also that of the corner where this one ends."""
+    return half_edges - half_edges % 3 + (half_edges + 1) % 3

@@ -1,0 +1,63 @@
+"""A scatterer's mesh for boundary elements. Unlike a scanned head, it may have true creases, thin walls and sheets."""
+
+import warnings
+
+import manifold3d
+import numpy as np
+import trimesh
+
+from twin.meshes.panels import Panels
+from twin.meshes.remesh import evened, fitted, is_sound, remesh
+from twin.meshes.repair import repair
+from twin.meshes.topology import edge_lengths, groups, is_manifold, mean_edge, new_mesh
+
+_HOLE = 0.05  # of the area: smaller openings are closed, and a surface with larger ones is a sheet
+_SHEET = 1 / 4  # of an edge: the thickness that a sheet is given
+_ROUGH = 0.02  # of the edges: where more than these are sharp, on a fine mesh, they are noise
+
+
+def solid(panels: Panels, edge: float) -> trimesh.Trimesh:
+    """Closed, with faces no longer than about `edge`."""
+    mesh = new_mesh(panels.vertices, panels.faces)
+    if not panels.is_closed and panels.twins.min() >= 0:
+        mesh = repair(mesh, _unreported) if _has_only_holes(panels) else _thickened(panels, _SHEET * edge)
+    if edge / 1.5 < mean_edge(mesh) < 1.1 * edge and edge_lengths(mesh).max() < 2 * edge and is_sound(mesh):
+        return mesh
+    if is_manifold(np.asarray(mesh.faces)) and (panels.is_crease.mean() < _ROUGH or len(panels.faces) < 5000):
+        with warnings.catch_warnings(action="ignore"):
+            even = evened(mesh, edge, creases=True)
+        if is_sound(even) and abs(even.volume / mesh.volume - 1) < 0.03 and mean_edge(even) < 1.3 * edge:
+            return fitted(even, mesh, edge / 8)
+        if not panels.parts.any():
+            return _divided(mesh, edge)
+    return remesh(mesh, edge, _unreported)
+
+
+def _unreported(done: str) -> None:
+    pass
+
+
+def _has_only_holes(panels: Panels) -> bool:
+    """Going by the discs that its rims could enclose."""
+    rims = panels.edges[panels.is_rim]
+    lengths = np.bincount(
+        groups(len(panels.vertices), rims)[rims[:, 0]], np.linalg.norm(panels.steps[panels.is_rim], axis=1)
+    )
+    return bool(np.sum(lengths**2) / (4 * np.pi) < _HOLE * panels.areas.sum())
+
+
+def _divided(mesh: trimesh.Trimesh, edge: float) -> trimesh.Trimesh:
+    """Exactly the same surface, however thin its faces are."""
+    whole = manifold3d.Manifold(manifold3d.Mesh64(np.array(mesh.vertices), np.array(mesh.faces, np.uint64)))
+    divided = whole.refine_to_length(edge).to_mesh64()
+    return new_mesh(divided.vert_properties, divided.tri_verts.astype(int))
+
+
+def _thickened(panels: Panels, thickness: float) -> trimesh.Trimesh:
+    normals = trimesh.geometry.mean_vertex_normals(len(panels.vertices), panels.faces, panels.normals)
+    count, (starts, ends) = len(normals), panels.edges[panels.is_rim].T
+    walls = [
+        np.column_stack(corners) for corners in ((ends, starts, starts + count), (ends, starts + count, ends + count))
+    ]
+    vertices = np.vstack([panels.vertices + side * thickness / 2 * normals for side in (1, -1)])
+    return new_mesh(vertices, np.vstack([panels.faces, panels.faces[:, ::-1] + count, *walls]))

@@ -1,0 +1,98 @@
+"""Tables of numbers, as people save them from a spreadsheet."""
+
+import csv
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BeforeValidator, ValidationInfo
+
+from twin.core.errors import InputError
+from twin.core.model import beside_its_file, read_text
+
+MOST_ROWS = 200_000
+RANGES = {
+    "azimuth": (-360.0, 360.0),
+    "elevation": (-90.0, 90.0),
+    "angle": (0.0, 180.0),
+    "weight": (0.0, 1e300),
+    "frequency": (0.0, 1e7),
+    "level": (-300.0, 300.0),
+    "phase": (-1e7, 1e7),
+}
+Column = tuple[float, ...]
+_UNIT = re.compile(r"[\s_]*[(\[]?(deg|degrees?|°|db|hz|khz)[)\]]?$")
+_THOUSANDS = re.compile(r"\d{1,3}[.,]\d{3}")
+_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's error, such as #DIV/0!
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> dict[str, np.ndarray]:
+    """The named columns, a value for each line. Angles are in degrees, and frequencies in Hz unless headed kHz."""
+    lines = read_text(path).splitlines()
+    start, separator, header = _find_header(lines, required, optional, path)
+    names = [_UNIT.sub("", cell) for cell in header]
+    columns = {name: list[float]() for name in (*required, *optional) if name in names}
+    in_khz = "frequency" in columns and "khz" in header[names.index("frequency")]
+    for number, line in enumerate(lines[start:], start + 1):
+        cells = _cells(line, separator)
+        if not any(cells) or _COMMENT.match(line):
+            continue
+        where = f"{path}, line {number}"
+        if any(cells[len(header) :]):
+            raise InputError(f"{where} has more values than the header; with decimal commas, separate columns by ;")
+        row = dict(zip(names, cells, strict=False))
+        if "frequency" in columns and not in_khz and _THOUSANDS.fullmatch(cell := row.get("frequency", "")):
+            raise InputError(f"{where}: frequency is '{cell}'; write Hz without a separator, or head the column kHz.")
+        for name, values in columns.items():
+            values.append(_number(row.get(name, ""), name, where))
+    if not 0 < (rows := len(columns[required[0]])) <= MOST_ROWS:
+        raise InputError(f"{path} has {rows:,} rows; give from 1 to {MOST_ROWS:,}.")
+    return {name: np.multiply(values, 1e3 if in_khz and name == "frequency" else 1) for name, values in columns.items()}
+
+
+def from_csv(required: Sequence[str], optional: Sequence[str]) -> BeforeValidator:
+    """For a field that holds columns, typed out or in a file. The model keeps the numbers, so results stand alone."""
+
+    def columns(given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, str | Path):
+            return given
+        try:
+            table = read_table(beside_its_file(Path(given), info), required, optional)
+        except InputError as error:
+            raise ValueError(str(error)) from None
+        return {name: values.tolist() for name, values in table.items()}
+
+    return BeforeValidator(columns)
+
+
+def _find_header(
+    lines: list[str], required: Sequence[str], optional: Sequence[str], path: Path
+) -> tuple[int, str, list[str]]:
+    """The line after the header, the separator and the header's cells. Titles above it are passed over."""
+    for number, line in enumerate(lines[:100], 1):
+        for separator in ",;\t| ":
+            cells = _cells(line.lower(), separator)
+            names = [_UNIT.sub("", cell) for cell in cells]
+            is_prose = separator == " " and not set(names) <= {*required, *optional}
+            if all(names.count(column) == 1 for column in required) and not is_prose:
+                return number, separator, cells
+    raise InputError(f"{path}: no header names the columns {', '.join(required)} once each; add one.")
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        return line.split()
+    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))]
+
+
+def _number(cell: str, column: str, where: str) -> float:
+    try:
+        value = float(cell.replace(",", ".").replace("−", "-").removesuffix("°"))
+    except ValueError:
+        raise InputError(f"{where}: {column} is '{cell:.40}'; give a number.") from None
+    low, high = RANGES[column]
+    if not low <= value <= high:
+        raise InputError(f"{where}: {column} is {cell}; give a number from {low:g} to {high:g}.")
+    return value

@@ -1,0 +1,139 @@
+"""How much of each piece of a body a transducer sees.
+
+A shadow's edge is blurred over the width that diffraction gives it, since a sharp one would echo. The blur stays well
+short of the distance to the screen, or it would mix a lit surface with one hidden behind it.
+"""
+
+import numpy as np
+
+from twin.core._vectors import Point, distance, dot, loaded, minus, plus, point, scaled, unit
+from twin.core.compiling import compiled, inlined
+from twin.echoes._rays import FAR, LIFT, World, cast, surface_at
+from twin.echoes._wedges import middle_of
+
+_CLEAR = 0.98
+_MOST_CELLS = 48  # across a body: a narrower penumbra stays sharp
+_OPAQUE = 5.0  # a screen's width² over wavelength × distance, from which it casts a true shadow; 4 covers the zone
+_MOST_SCREENS = 8
+
+
+@compiled
+def hidden_probes(
+    world: World,
+    own: int,
+    points: np.ndarray,
+    normals: np.ndarray,
+    two_sided: bool,
+    viewer: np.ndarray,
+    wavelength: float,
+) -> np.ndarray:
+    """A quick look for shadows, before a body is cut into facets."""
+    hidden, eye, lift = np.zeros(len(points), np.bool_), loaded(viewer), LIFT * world.bodies[own].radius
+    for i in range(len(points)):
+        side = np.sign(dot(point(normals, i), minus(eye, point(points, i))))
+        if side > 0 or two_sided:
+            start = plus(point(points, i), point(normals, i), side * lift)
+            hidden[i] = _passing(world, start, eye, own, wavelength)[0] < _CLEAR
+    return hidden
+
+
+@compiled
+def visibility(
+    world: World,
+    own: int,
+    facets: np.ndarray,
+    wedges: np.ndarray,
+    doubtful: np.ndarray,
+    two_sided: bool,
+    viewer: np.ndarray,
+    wavelength: float,
+) -> np.ndarray:
+    """From 0 to 1, for the facets and then the wedges. Facets are lit outside the box `doubtful` (2, 3)."""
+    body, eye, count, hidden = world.bodies[own], loaded(viewer), len(facets), 0
+    seen, areas, screens = np.ones(count + len(wedges)), np.zeros(count), np.empty(count)
+    for i in range(count):
+        centre, normal = loaded(facets[i].centre), loaded(facets[i].normal)
+        side = np.sign(dot(normal, minus(eye, centre)))
+        areas[i] = facets[i].area * (side > 0 or two_sided)
+        if areas[i] > 0 and _is_within(centre, doubtful, 0.0):
+            start = plus(centre, normal, side * LIFT * body.radius)
+            seen[i], screens[hidden] = _passing(world, start, eye, own, wavelength)
+            hidden += seen[i] < _CLEAR
+    for i in range(len(wedges)):
+        start = plus(middle_of(wedges[i]), loaded(wedges[i].outward), 3 * LIFT * body.radius)
+        seen[count + i] = _passing(world, start, eye, own, wavelength)[0]
+    near = _lower_quartile(screens[:hidden])
+    cell = min(0.4 * np.sqrt(wavelength * near), near / 4)
+    if cell * _MOST_CELLS < 2 * body.radius:
+        return seen
+    cells = int(2 * body.radius / cell) + 3
+    grid, low = np.zeros((cells**3, 2), np.float32), plus(loaded(body.centre), (1.0, 1.0, 1.0), -body.radius - cell / 2)
+    for i in range(count):
+        if areas[i] == 0 or not _is_within(loaded(facets[i].centre), doubtful, 2 * cell):
+            continue
+        at = scaled(minus(loaded(facets[i].centre), low), 1 / cell)
+        for which in range(8):
+            node, weight = _corner(cells, at, which)
+            grid[node, 0] += weight * areas[i] * seen[i]
+            grid[node, 1] += weight * areas[i]
+    for i in range(len(seen)):
+        place = loaded(facets[i].centre) if i < count else middle_of(wedges[i - count])
+        if not _is_within(place, doubtful, cell):
+            continue
+        at, lit, whole = scaled(minus(place, low), 1 / cell), 0.0, 0.0
+        for which in range(8):
+            node, weight = _corner(cells, at, which)
+            lit, whole = lit + weight * grid[node, 0], whole + weight * grid[node, 1]
+        seen[i] = lit / whole if whole > 0 else seen[i]
+    return seen
+
+
+@inlined
+def _is_within(place: Point, box: np.ndarray, margin: float) -> bool:
+    below, above = minus(point(box, 0), place), minus(place, point(box, 1))
+    return max(below[0], below[1], below[2], above[0], above[1], above[2]) < margin
+
+
+@compiled
+def _passing(world: World, start: Point, eye: Point, own: int, wavelength: float) -> tuple[float, float]:
+    """How much sound gets round what is in the way, and how far off that is; `FAR` if nothing is.
+
+    Sound closes in behind a screen that covers little of the first Fresnel zone.
+    """
+    way, reach, skipped = unit(minus(eye, start)), distance(eye, start), own if world.bodies[own].convex else -1
+    passing, screen, gone = 1.0, FAR, 0.0
+    for hit in range(_MOST_SCREENS):  # any hit will do for a start, since most are opaque
+        gap, body, triangle, u, v = cast(world, plus(start, way, gone), way, reach - gone, skipped, hit > 0)
+        if body < 0:
+            break
+        _, curved, _, breadth = surface_at(world, body, triangle, u, v, plus(start, way, gap + gone))
+        rim = gap + gone + breadth / 2 * curved  # a round screen's lies further back
+        zones = breadth**2 * reach / (_OPAQUE * wavelength * rim * max(reach - rim, 0.0) + 1e-30)
+        passing, screen = min(passing, 1 / ((1 + zones) * (1 + zones**4))), min(screen, gap + gone)
+        gone = (gap + gone + LIFT * breadth) * (hit > 0)
+        if passing < 1 - _CLEAR:
+            return 0.0, screen
+    return passing, screen
+
+
+@compiled
+def _lower_quartile(values: np.ndarray) -> float:
+    """By bisection, which compiles far sooner than a sort."""
+    low, high = 0.0, 0.0
+    for value in values:
+        high = max(high, value)
+    for _ in range(12):
+        middle, under = (low + high) / 2, 0
+        for value in values:
+            under += value < middle
+        low, high = (middle, high) if 4 * under < len(values) else (low, middle)
+    return high
+
+
+@compiled
+def _corner(cells: int, at: Point, which: int) -> tuple[np.uintp, float]:
+    """One of the eight nodes around a point, and its weight."""
+    i, j, k = int(at[0]), int(at[1]), int(at[2])
+    x, y, z = at[0] - i, at[1] - j, at[2] - k
+    weight = (x if which & 4 else 1 - x) * (y if which & 2 else 1 - y) * (z if which & 1 else 1 - z)
+    return np.uintp(((i + (which >> 2)) * cells + j + (which >> 1 & 1)) * cells + k + (which & 1)), weight

@@ -1,0 +1,109 @@
+"""The two-way gain of many wavelets at many frequencies, as a few separable terms."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import linalg
+from scipy.interpolate import make_interp_spline
+
+from twin.core._vectors import dot, loaded, minus, point, unit
+from twin.core.compiling import compiled
+from twin.core.geometry import normalised
+from twin.echoes.sonar import Aperture
+
+_SAMPLED_WAVELETS = 96
+_MOST_FREQUENCIES = 512  # at which patterns are looked up
+_TERM_TOLERANCE = 3e-3
+_WIDEST_STEP = 0.05  # rad
+
+
+def separated_gain(
+    apertures: tuple[Aperture, Aperture], wavelets: np.ndarray, frequencies: np.ndarray, band: tuple[float, float]
+) -> tuple[np.ndarray, np.ndarray]:
+    """`weights` (wavelet, term) @ `spectra` (term, frequency), for an emitter and a microphone.
+
+    The weights are the gain at a few frequencies, picked by pivoted QR, from which it follows at all others.
+    """
+    step = min(aperture.pattern.step for aperture in apertures if aperture.pattern)
+    count = min(int((band[1] - band[0]) / step) + 4, _MOST_FREQUENCIES) if band[0] < band[1] else 1
+    candidates = frequencies if len(frequencies) <= count else np.linspace(*band, count)
+    lattices = [
+        _Lattice(aperture, wavelets[end], candidates)
+        for aperture, end in zip(apertures, ("first", "last"), strict=True)
+        if aperture.pattern
+    ]
+    sample, everything = _sample(len(wavelets)), slice(None)
+    sampled = np.prod([lattice.gains(sample, everything) for lattice in lattices], axis=0)
+    sizes = np.linalg.norm(sampled, axis=0) + 1e-30
+    triangle, order = linalg.qr(sampled / sizes, mode="r", pivoting=True, check_finite=False)
+    terms = max(1, np.sum(np.abs(np.diagonal(triangle)) > _TERM_TOLERANCE))
+    chosen, mixing = order[:terms], np.empty((terms, len(candidates)), complex)
+    mixing[:, order] = linalg.solve_triangular(triangle[:terms, :terms] + 1e-30 * np.eye(terms), triangle[:terms])
+    mixing *= sizes / sizes[chosen, None]
+    weights = lattices[0].gains(everything, chosen)
+    for lattice in lattices[1:]:
+        weights *= lattice.gains(everything, chosen)
+    if candidates is not frequencies:
+        mixing = make_interp_spline(candidates, mixing, min(3, count - 1), axis=1)(frequencies.clip(*band))
+    return weights, mixing
+
+
+@lru_cache(maxsize=_SAMPLED_WAVELETS)
+def _spread_out(count: int) -> np.ndarray:
+    return np.arange(count) * 0.618034 % 1
+
+
+def _sample(count: int) -> np.ndarray:
+    return np.arange(count) if count <= _SAMPLED_WAVELETS else (count * _spread_out(_SAMPLED_WAVELETS)).astype(int)
+
+
+class _Lattice:
+    """A pattern at the nodes of a grid around the directions of `points`, in Lambert's equal-area projection."""
+
+    def __init__(self, aperture: Aperture, points: np.ndarray, frequencies: np.ndarray) -> None:
+        assert aperture.pattern is not None
+        origin = aperture.pose.origin
+        ahead = normalised(normalised(points[_sample(len(points))] - origin).sum(axis=0) + 1e-9)
+        frame = linalg.qr(ahead[:, None], check_finite=False)[0].T
+        frame[0] = ahead
+        places = _projected(points, origin, frame)
+        low, high = places.min(axis=1), places.max(axis=1)
+        step = min(aperture.pattern.angle, _WIDEST_STEP, max(high - low) / 1.99 + 1e-7)
+        self._places = (places - low[:, None]) / step
+        used = np.zeros(((high - low) / step).astype(int) + 2, bool)
+        used[tuple(self._places.astype(int))] = True
+        used[1:] |= used[:-1].copy()
+        used[:, 1:] |= used[:, :-1].copy()
+        self._nodes = (np.cumsum(used) - 1).reshape(used.shape)
+        flat = low + step * np.argwhere(used)
+        squares = np.minimum(np.sum(flat**2, axis=1, keepdims=True), 4)
+        directions = np.hstack([1 - squares / 2, flat * np.sqrt(1 - squares / 4)]) @ frame @ aperture.pose.axes
+        self._values = aperture.pattern.gain(directions, frequencies).astype(np.complex64)
+
+    def gains(self, points: np.ndarray | slice, frequencies: np.ndarray | slice) -> np.ndarray:
+        values = np.ascontiguousarray(self._values[:, frequencies]).view(np.float32)
+        return _blended(np.ascontiguousarray(self._places[:, points]), self._nodes, values).view(np.complex64)
+
+
+@compiled
+def _projected(points: np.ndarray, origin: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    out = np.empty((2, len(points)))
+    for i in range(len(points)):
+        toward = unit(minus(point(points, i), loaded(origin)))
+        scale = np.sqrt(2 / max(1 + dot(toward, point(frame, 0)), 1e-12))
+        out[0, i], out[1, i] = scale * dot(toward, point(frame, 1)), scale * dot(toward, point(frame, 2))
+    return out
+
+
+@compiled
+def _blended(places: np.ndarray, nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    out = np.empty((places.shape[1], values.shape[1]), np.float32)
+    for i in range(len(out)):
+        row, column = int(places[0, i]), int(places[1, i])
+        down, across = np.float32(places[0, i] - row), np.float32(places[1, i] - column)
+        a, b = np.uintp(nodes[row, column]), np.uintp(nodes[row, column + 1])
+        c, d = np.uintp(nodes[row + 1, column]), np.uintp(nodes[row + 1, column + 1])
+        for lane in range(values.shape[1]):
+            upper = values[a, lane] + across * (values[b, lane] - values[a, lane])
+            out[i, lane] = upper + down * (values[c, lane] + across * (values[d, lane] - values[c, lane]) - upper)
+    return out

@@ -1,0 +1,164 @@
+"""What one body sends straight back: from its curved facets, its flat panels and its edges."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from twin.core.errors import InputError
+from twin.core.scene import Effects
+from twin.echoes._facets import FACET, cut_facets, facet_wavelets, sightlines
+from twin.echoes._flats import cut_lines, flat_wavelets
+from twin.echoes._mirrors import mirror_gaps, mirrored_wavelets
+from twin.echoes._rays import World
+from twin.echoes._shadows import hidden_probes, visibility
+from twin.echoes._wavelets import WAVELET
+from twin.echoes._wedges import WEDGE, open_wedges, wedge_wavelets
+from twin.echoes.bodies import Body
+from twin.echoes.sonar import Sonar
+
+MOST_FACETS = 2**24  # of one body
+_FACET_SIZE = 1 / 6  # of √(wavelength × range), over which the path is nearly linear
+_SHADOW_STEPS = 20  # along the radius of a body on which a shadow may fall
+_MOST_FLAT_FACETS = 2500  # squares: a larger flat is never cut into facets, even where a shadow falls on it
+_PROBE_MARGIN = 0.2  # of the radius: a few times the distance between probes
+_TOUCH = 1 / 100  # of a wavelength
+_GRAZING = 0.5  # of √(wavelength / width), in radians
+
+
+@dataclass(frozen=True)
+class _View:
+    """From one transducer: its `sightlines`, its `visibility` of the facets and then the wedges, and `mirror_gaps`."""
+
+    position: np.ndarray
+    lines: np.ndarray
+    seen: np.ndarray
+    gaps: np.ndarray
+
+
+def single_echoes(
+    sonar: Sonar, world: World, index: int, body: Body, mirrors: np.ndarray, effects: Effects
+) -> list[np.ndarray]:
+    """The wavelets of each channel, with those of its edges' images in `mirrors`."""
+    positions, (wavelength, middling, _), flats = sonar.positions, sonar.wavelengths, body.shape.flats
+    vertices, size = body.points(body.shape.panels.vertices), _FACET_SIZE**2 * wavelength
+    screened = _may_be_shaded(world, index, positions)
+    darkened, doubtful = _darkened(world, index, body, positions, screened, middling)
+    shaded = darkened.max(axis=1)
+    longest = max(body.radius / _SHADOW_STEPS, wavelength / 8) if shaded.any() else 1e9
+
+    areas, sides = np.linalg.norm(body.area_vectors(flats.area_vectors), axis=1), vertices[flats.outline]
+    perimeters = np.bincount(flats.owners, np.linalg.norm(sides[:, 1] - sides[:, 0], axis=1))
+    facet = np.sqrt(size * max(np.linalg.norm(positions - body.pose.origin, axis=1).min(), body.radius))
+    wide, huge = 2 * areas > facet * perimeters, areas > _MOST_FLAT_FACETS * facet**2
+    darkened = darkened[:, :-1] & ~huge
+    outline, sides_of = cut_lines(sides[wide[flats.owners]], positions, size / 12, 1e9)
+    owners = flats.owners[wide[flats.owners]][sides_of]
+    facets = _facets(body, vertices, wide & ~darkened.any(axis=0), positions, size, longest)
+    wedges = _wedges(world, index, body, vertices, sonar) if effects.diffraction else np.empty(0, WEDGE)
+    everything, grazing = np.ones(len(facets) + len(wedges)), _GRAZING * np.sqrt(middling / body.width)
+
+    def view(which: int) -> _View:
+        position, seen = positions[which], everything
+        if screened[which]:
+            tested = facets if shaded[which] else facets[:0]
+            seen = visibility(world, index, tested, wedges, doubtful[which], body.two_sided, position, middling)
+            seen = np.concatenate([everything[len(tested) : len(facets)], seen])
+        return _View(position, sightlines(facets, position), seen, mirror_gaps(world, index, wedges, mirrors, position))
+
+    emitter, channels, patches = view(0), [], body.shape.patch_count
+    for which in range(1, len(positions)):
+        microphone = emitter if (positions[which] == positions[0]).all() else view(which)
+        shares, pair = emitter.seen * microphone.seen * body.thing.reflection, (emitter.position, microphone.position)
+        by_outline, probed = wide & ~darkened[0] & ~darkened[which], huge & (screened[0] | screened[which])
+        images = np.count_nonzero(emitter.gaps) + np.count_nonzero(microphone.gaps)
+        out = np.empty(len(facets) + len(outline) + len(wide) + len(wedges) + 2 * images + 1, WAVELET)
+        count = facet_wavelets(
+            facets, emitter.lines, microphone.lines, shares, by_outline, patches, body.two_sided, index, wavelength, out
+        )
+        count += flat_wavelets(
+            world,
+            index,
+            outline,
+            owners,
+            body.mirrors,
+            by_outline,
+            probed,
+            body.two_sided,
+            pair,
+            sonar.wavelengths,
+            out[count:],
+        )
+        count += wedge_wavelets(wedges, shares[len(facets) :], pair, grazing, index, wavelength, out[count:])
+        if images:
+            gaps, seen = (emitter.gaps, microphone.gaps), (emitter.seen[len(facets) :], microphone.seen[len(facets) :])
+            count += mirrored_wavelets(
+                world,
+                index,
+                wedges,
+                mirrors,
+                gaps,
+                seen,
+                pair,
+                effects.bounces > 2,
+                grazing,
+                sonar.wavelengths,
+                out[count:],
+            )
+        channels.append(out[:count])
+    return channels
+
+
+def _darkened(
+    world: World, index: int, body: Body, viewers: np.ndarray, screened: np.ndarray, wavelength: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """By viewer: the flats on which a shadow falls, and last whether one falls elsewhere; and a box around them all."""
+    darkened, boxes = np.zeros((len(viewers), len(body.mirrors) + 1), bool), np.zeros((len(viewers), 2, 3))
+    if screened.any():
+        points, normals, flats = body.shape.probes
+        points, normals = body.points(points), body.normals(normals)
+        for which in np.flatnonzero(screened).tolist():
+            hidden = hidden_probes(world, index, points, normals, body.two_sided, viewers[which], wavelength)
+            darkened[which, flats[hidden]] = True
+            if len(dark := points[hidden]):
+                margin = body.radius * (_PROBE_MARGIN if body.convex else 2)  # a groove may hide between probes
+                boxes[which] = dark.min(axis=0) - margin, dark.max(axis=0) + margin
+    return darkened, boxes
+
+
+def _may_be_shaded(world: World, index: int, viewers: np.ndarray) -> np.ndarray:
+    """By viewer, going by the spheres that hold the bodies."""
+    bodies = world.bodies
+    if not bodies[index]["convex"] or len(bodies) == 1:
+        return np.full(len(viewers), not bodies[index]["convex"])
+    toward, radii = bodies["centre"] - viewers[:, None], bodies["radius"]
+    distances = np.linalg.norm(toward, axis=2) + 1e-12
+    halves = np.where(distances > radii, np.arcsin(np.minimum(radii / distances, 1)), np.pi)
+    between = np.arccos((np.vecdot(toward, toward[:, [index]]) / distances / distances[:, [index]]).clip(-1, 1))
+    screens = (between < halves + halves[:, [index]]) & (distances - radii < distances[:, [index]] + radii[index])
+    return screens.sum(axis=1) > 1
+
+
+def _facets(
+    body: Body, vertices: np.ndarray, skipped: np.ndarray, positions: np.ndarray, size: float, longest: float
+) -> np.ndarray:
+    panels = body.shape.panels
+    labels = panels.patches, body.shape.flats.of_face, skipped
+    for room in (2**16, 2**21, MOST_FACETS):
+        facets = np.empty(room, FACET)
+        if (
+            count := cut_facets(vertices, panels.faces, *labels, positions, size, longest, body.two_sided, facets)
+        ) >= 0:
+            return facets[:count]
+    raise InputError(
+        f"An object {body.scale.max():.3g} m across needs more than {MOST_FACETS:,} facets; check its size and units."
+    )
+
+
+def _wedges(world: World, index: int, body: Body, vertices: np.ndarray, sonar: Sonar) -> np.ndarray:
+    longest, creases = max(body.radius / _SHADOW_STEPS, sonar.wavelength / 8), body.shape.wedges
+    used = slice(None if body.two_sided else creases.ridges)
+    pieces, owners = cut_lines(
+        vertices[creases.ends[used]], sonar.positions, _FACET_SIZE**2 * sonar.wavelength / 6, longest
+    )
+    wedges, normals = np.empty(len(pieces), WEDGE), body.normals(creases.normals[used])[owners]
+    return wedges[: open_wedges(world, index, pieces, normals, _TOUCH * sonar.wavelength, wedges)]

@@ -1,0 +1,38 @@
+"""A picture of target strength."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.figure import Figure
+
+from twin.plots.figure import legend, new_figure, spread
+
+_RANGE = 50  # dB under the strongest
+
+
+def plot_strength(result: xr.Dataset) -> Figure:
+    """Against direction and against frequency, where there is more than one."""
+    levels = result.target_strength
+    figure = new_figure(result, f"Target strength, by {result.attrs['solver']}", 10, 3.8)
+    across = [name for name in ("direction", "frequency") if result.sizes[name] > 1] or ["frequency"]
+    for axes, name in zip(figure.subplots(1, len(across), sharey=True, squeeze=False)[0], across, strict=True):
+        if name == "direction":
+            swept = [
+                each
+                for each, other in (("azimuth", "elevation"), ("elevation", "azimuth"))
+                if np.ptp(levels[other].values) == 0
+            ]
+            along = levels.sortby(swept[0]) if swept else levels
+            for line in along.isel(frequency=spread(result.sizes["frequency"], 4)):
+                axes.plot(
+                    line[swept[0] if swept else "direction"], line, label=f"{line.frequency.item() / 1e3:.4g} kHz"
+                )
+            axes.set_xlabel(f"{swept[0]} (degrees)" if swept else "direction, in the order given")
+        else:
+            for line in levels.isel(direction=spread(result.sizes["direction"], 4)).transpose("direction", ...):
+                label = f"{line.azimuth.item():.4g}°, {line.elevation.item():.4g}°"
+                axes.plot(line.frequency / 1e3, line, ".-", markersize=2, label=label)
+            axes.set_xlabel("kHz")
+        legend(axes)
+    top = float(levels.max())
+    figure.axes[0].set(ylabel="dB re 1 m²", ylim=(max(float(levels.min()), top - _RANGE) - 2, top + 2))
+    return figure
