@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings, strategies
 
 from twin import InputError
-from twin.core.directions import read_directions
+from twin.core.directions import parse_directions
 from twin.core.ranges import parse_frequencies, parse_values
 
 
@@ -37,7 +37,7 @@ def test_bad_frequencies_name_the_option(text):
 )
 def test_directions_as_people_save_them(tmp_path, text):
     (tmp_path / "d.csv").write_text(text, encoding="utf-8", newline="")
-    assert read_directions(tmp_path / "d.csv").tolist() == [[10.5, -3], [0, 45]]
+    assert parse_directions(tmp_path / "d.csv").tolist() == [[10.5, -3], [0, 45]]
 
 
 @pytest.mark.parametrize(
@@ -53,4 +53,4 @@ def test_directions_as_people_save_them(tmp_path, text):
 def test_bad_directions_name_the_cause(tmp_path, text, cause):
     (tmp_path / "d.csv").write_text(text)
     with pytest.raises(InputError, match=cause):
-        read_directions(tmp_path / "d.csv")
+        parse_directions(tmp_path / "d.csv")

@@ -61,7 +61,7 @@ def test_a_sphere_from_rayleigh_to_optics():
 def test_the_fast_engine_agrees_with_boundary_elements(name, size, tmp_path):
     found = targets.band_levels(name, size, tmp_path, solver="fast")
     error = targets.band_errors(found, targets.stored_levels()[f"{name}, ka = {size}"]).max()
-    if size == 10 and name in ("bowl", "sphere and cube") and 1.5 <= error < 2.2:
+    if size == 10 and name in ("bowl", "sphere and cube") and 1.5 <= error < 2:
         pytest.xfail(f"{error:.2f} dB: rays are too coarse at three wavelengths, where `auto` solves instead")
     assert error < 1.5
 

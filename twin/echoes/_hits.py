@@ -7,7 +7,8 @@ import numpy as np
 from twin.core._vectors import Point, distance, dot, loaded, minus, plus, store, unit
 from twin.core.compiling import compiled
 from twin.echoes._facets import smoothstep
-from twin.echoes._rays import FAR, LIFT, World, cast, obstacle, surface_at
+from twin.echoes._rays import FAR, LIFT, World, cast, surface_at
+from twin.echoes._shadows import sound_past
 
 HIT = np.dtype(
     [
@@ -93,7 +94,7 @@ def alike(survey: Survey, a: np.record, b: np.record) -> bool:
 def is_seen(world: World, survey: Survey, hit: np.record) -> float:
     if hit.seen < 0:
         start = plus(loaded(hit.place), loaded(hit.normal), LIFT * world.bodies[hit.body].radius)
-        hit.seen = obstacle(world, start, survey.receiver, hit.body) == FAR
+        hit.seen = sound_past(world, start, survey.receiver, hit.body, np.sqrt(survey.shortest * survey.longest))[0]
     return hit.seen
 
 

@@ -33,7 +33,7 @@ def hidden_probes(
         side = np.sign(dot(point(normals, i), minus(eye, point(points, i))))
         if side > 0 or two_sided:
             start = plus(point(points, i), point(normals, i), side * lift)
-            hidden[i] = _passing(world, start, eye, own, wavelength)[0] < _CLEAR
+            hidden[i] = sound_past(world, start, eye, own, wavelength)[0] < _CLEAR
     return hidden
 
 
@@ -57,11 +57,11 @@ def visibility(
         areas[i] = facets[i].area * (side > 0 or two_sided)
         if areas[i] > 0 and _is_within(centre, doubtful, 0.0):
             start = plus(centre, normal, side * LIFT * body.radius)
-            seen[i], screens[hidden] = _passing(world, start, eye, own, wavelength)
+            seen[i], screens[hidden] = sound_past(world, start, eye, own, wavelength)
             hidden += seen[i] < _CLEAR
     for i in range(len(wedges)):
         start = plus(middle_of(wedges[i]), loaded(wedges[i].outward), 3 * LIFT * body.radius)
-        seen[count + i] = _passing(world, start, eye, own, wavelength)[0]
+        seen[count + i] = sound_past(world, start, eye, own, wavelength)[0]
     near = _lower_quartile(screens[:hidden])
     cell = min(0.4 * np.sqrt(wavelength * near), near / 4)
     if cell * _MOST_CELLS < 2 * body.radius:
@@ -95,7 +95,7 @@ def _is_within(place: Point, box: np.ndarray, margin: float) -> bool:
 
 
 @compiled
-def _passing(world: World, start: Point, eye: Point, own: int, wavelength: float) -> tuple[float, float]:
+def sound_past(world: World, start: Point, eye: Point, own: int, wavelength: float) -> tuple[float, float]:
     """How much sound gets round what is in the way, and how far off that is; `FAR` if nothing is.
 
     Sound closes in behind a screen that covers little of the first Fresnel zone.
