@@ -44,10 +44,10 @@ def test_directions_as_people_save_them(tmp_path, text):
     ("text", "cause"),
     [
         ("1,2\n", "no header"),
-        ("azimuth,elevation\n", "0 directions"),
+        ("azimuth,elevation\n", "0 rows"),
         ("azimuth,elevation\n1,5,2,5\n", "line 2 has more values"),
         ("azimuth,elevation\n1,\n", "line 2: elevation"),
-        ("azimuth,elevation\n1,120\n", "within ±90"),
+        ("azimuth,elevation\n1,120\n", "from -90 to 90"),
     ],
 )
 def test_bad_directions_name_the_cause(tmp_path, text, cause):
