@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import xarray as xr
@@ -130,11 +131,9 @@ def _announce(generator: Generator, scenes: range, done: int, workers: int, out:
         started = time.perf_counter()
         generator.block(range(index, index + 1))
         times.append(time.perf_counter() - started)
-        if sum(times) > _TRIAL and len(times) >= (2 if min(times) > _TRIAL else 8):
+        if sum(times) > _TRIAL and len(times) >= (8 if min(times) < _TRIAL else 4 if min(times) < 40 * _TRIAL else 2):
             break
-    seconds = (
-        count * sum(sorted(times)[: max(len(times) * 3 // 4, 1)]) / max(len(times) * 3 // 4, 1)
-    )  # the slowest were compiling
+    seconds = count * fmean(each for each in times if each < 20 * min(times) + 0.1)  # the others were compiling
     if generator.solver == "auto" and recipe.objects.size[0] < 4.5 * recipe.medium.speed / recipe.sensor.call.band[0]:
         say("Objects under 4.5 wavelengths wide are solved by boundary elements; --solver fast does without.")
     workers = max(1, min(workers, int(seconds / _WORTH_A_PROCESS), -(-count // BLOCK)))
