@@ -139,7 +139,7 @@ def _announce(generator: Generator, scenes: range, done: int, workers: int, out:
     workers = max(1, min(workers, int(seconds / _WORTH_A_PROCESS), -(-count // BLOCK)))
     announce(
         f"Simulating {count:,} scenes" + (f" ({done:,} are done)" if done else ""),
-        seconds=1.3 * seconds / workers,
+        seconds=seconds / workers,
         memory=(workers + (workers > 1)) * (_PROCESS_MEMORY + 4 * block),
         disk=count * (samples * (4 if generator.step is None else _BYTES_PER_SAMPLE) + 2 * recipe.region.voxels**2),
         out=out,
