@@ -1,7 +1,5 @@
 """The two-way gain of many wavelets at many frequencies, as a few separable terms."""
 
-from functools import lru_cache
-
 import numpy as np
 from scipy import linalg
 from scipy.interpolate import make_interp_spline
@@ -12,6 +10,7 @@ from twin.core.geometry import normalised
 from twin.echoes.sonar import Aperture
 
 _SAMPLED_WAVELETS = 96
+_SPREAD_OUT = np.arange(_SAMPLED_WAVELETS) * 0.618034 % 1
 _MOST_FREQUENCIES = 512  # at which patterns are looked up
 _TERM_TOLERANCE = 3e-3
 _WIDEST_STEP = 0.05  # rad
@@ -48,13 +47,8 @@ def separated_gain(
     return weights, mixing
 
 
-@lru_cache(maxsize=_SAMPLED_WAVELETS)
-def _spread_out(count: int) -> np.ndarray:
-    return np.arange(count) * 0.618034 % 1
-
-
 def _sample(count: int) -> np.ndarray:
-    return np.arange(count) if count <= _SAMPLED_WAVELETS else (count * _spread_out(_SAMPLED_WAVELETS)).astype(int)
+    return np.arange(count) if count <= _SAMPLED_WAVELETS else (count * _SPREAD_OUT).astype(int)
 
 
 class _Lattice:

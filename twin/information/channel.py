@@ -90,7 +90,7 @@ class Channel:
 
     def draw(self, directions: np.ndarray, strength: float, rng: np.random.Generator) -> Echoes:
         """One echo from each of `directions`, which are indices."""
-        filters = rng.standard_normal((len(directions), len(self.covariance))) @ self._factor.T
+        filters = rng.standard_normal((len(directions), len(self.covariance))) @ self.cholesky.T
         levels = np.maximum(strength + self.vectors[directions] + filters, self.assumed.noise_floor)
         return Echoes(levels, rng.normal(self.delays[directions], self.assumed.timing or 0), directions, strength)
 
@@ -100,5 +100,5 @@ class Channel:
         return replace(self, templates=templates, delays=delays, frequencies=self.frequencies[frequencies])
 
     @cached_property
-    def _factor(self) -> np.ndarray:
+    def cholesky(self) -> np.ndarray:
         return np.linalg.cholesky(self.covariance)

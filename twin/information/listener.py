@@ -27,7 +27,7 @@ class Listener:
         self.channel = channel
         least, greatest = channel.extreme_variances
         real = np.float32 if greatest < _SINGLE_PRECISION_CONDITION * least else np.float64
-        whitened = np.linalg.solve(np.linalg.cholesky(channel.covariance), channel.vectors.T).T
+        whitened = np.linalg.solve(channel.cholesky, channel.vectors.T).T
         timed = channel.delays / (channel.assumed.timing or np.inf)
         order = _clustered(np.hstack([whitened, timed]), np.arange(len(whitened)))
         self._places, self._order = np.argsort(order), np.pad(order, (0, -len(order) % LANES), "edge")
