@@ -20,6 +20,14 @@ def isosurface(depth: np.ndarray, origin: np.ndarray, voxel: float) -> trimesh.T
     return trimesh.Trimesh(origin + voxel * vertices.astype(float), faces, process=False)
 
 
+def surface_of(values: np.ndarray, level: float, centres: np.ndarray) -> trimesh.Trimesh:
+    """The closed surface of the cubic voxels whose `values` (x, y, z) exceed `level`; `centres` is (3, voxels)."""
+    if not (values > level).any():
+        return trimesh.Trimesh()
+    voxel = centres[0, 1] - centres[0, 0]
+    return isosurface(np.pad(values - level, 1, constant_values=level - 1), centres[:, 0] - voxel, voxel)
+
+
 def wrap(mesh: trimesh.Trimesh, voxel: float) -> trimesh.Trimesh:
     """A clean skin, about a voxel outside all that `mesh` shuts off from the air.
 

@@ -38,6 +38,12 @@ def built_in(kind: str) -> dict[str, Path]:
     return {path.stem: path for path in sorted((Path(__file__).parent / f"{kind}s").glob("*.toml"))}
 
 
+def find_run(run: str | Path) -> Path:
+    """That path, or where there is none, the built-in run of that name."""
+    names = {path.parent.name: path.parent for path in (Path(__file__).parent / "runs").glob("*/*.nc")}
+    return Path(run) if Path(run).exists() else names.get(str(run).lower(), Path(run))
+
+
 def _load(model: type[M], source: Any, folder: Path, within: str = "", depth: int = 0) -> M:
     """`within` names the file and field that refer to `source`, for messages."""
     kind = model.__name__.lower()

@@ -1,101 +1,169 @@
-"""A narrow Bat-G (Hwang et al., 2019): an encoder after the bat's auditory pathway, and a 3D decoder."""
+"""Bat-G (Hwang et al., 2019): an encoder after the bat's auditory pathway, and a 3D decoder.
+
+At `PAPER_WIDTH` it has the shapes that the paper states. A narrower one has fewer maps in every layer, smaller
+spectrograms, and a decoder that ends in coarser voxels.
+"""
+
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from twin.training.deformable import DeformableConv2d
+from twin.training.rig import Rig
+from twin.training.spectrograms import WINDOWS, Spectrogram
 
-_RANGE_BINS = 32  # of the maps that the integrating layer receives
-_LAGS = 8  # frames each way, between the microphones of a pair
-DECODED_VOXELS = 16  # along each axis
-
-
-def _normalised(layer: nn.Module, outputs: int) -> nn.Sequential:
-    return nn.Sequential(layer, nn.BatchNorm2d(outputs), nn.ReLU())
-
-
-def _nucleus(inputs: int, outputs: int, *, deformable: bool) -> nn.Sequential:
-    """Two convolutions, of which the first halves both axes."""
-    second = DeformableConv2d(outputs, outputs) if deformable else nn.Conv2d(outputs, outputs, 3, padding=1, bias=False)
-    first = nn.Conv2d(inputs, outputs, 3, stride=2, padding=1, bias=False)
-    return nn.Sequential(_normalised(first, outputs), _normalised(second, outputs))
+PAPER_WIDTH = 64
+PATHS = ("temporal", "spectral")
+_FRAMES = 256
+_CELLS = 16  # of the encoder's last maps: 4 × 4 in the paper
+_DROPOUT = 0.5  # at the paper's width; a narrow network does not overfit, and with so much learns no direction
+Size = tuple[int, int]
 
 
-def _coincidences(first: Tensor, second: Tensor) -> Tensor:
-    """Jeffress's delay line between two envelopes (..., frame): how each lag stands out, (..., lag, range).
+def sizes_of(width: int) -> list[Size]:
+    """The rows and frames that L1 to L4 work on. Where rows run out, frames are pooled less, to leave `_CELLS`."""
+    rows = next(rows for least, rows in ((32, 256), (16, 64), (8, 16), (0, 4)) if width >= least)
+    last = max(1, rows // 64)
+    later = [(max(last, rows // 4**layer), max(_CELLS // last, _FRAMES // 4**layer)) for layer in (1, 2, 3)]
+    return [(rows, _FRAMES if width >= 8 else _FRAMES // 2), *later]
 
-    The delay between microphones is a few frames, which convolutions are very slow to discover.
-    """
-    delayed = functional.pad(second, (_LAGS, _LAGS)).unfold(-1, first.shape[-1], 1)
-    products = (first.unsqueeze(-2) * delayed).unflatten(-1, (_RANGE_BINS, -1)).amax(dim=-1).sqrt()
-    return products - products.mean(dim=-2, keepdim=True)
+
+def _plain(inputs: int, outputs: int) -> nn.Module:
+    return nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+
+
+def _layer(inputs: int, outputs: int, convolution: Callable[[int, int], nn.Module], middle: int = 0) -> nn.Sequential:
+    middle = middle or outputs
+    first = convolution(inputs, middle), nn.BatchNorm2d(middle), nn.ReLU()
+    return nn.Sequential(*first, convolution(middle, outputs), nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+def _pooled(maps: Tensor, size: Size) -> Tensor:
+    return functional.max_pool2d(maps, (maps.shape[-2] // size[0], maps.shape[-1] // size[1]))
 
 
 class Pathway(nn.Module):
-    """One spectrogram of each microphone: heard alone, then in pairs, then all together."""
+    """One spectrogram of each microphone: L1 hears each alone, L2 in pairs, and L3 all together.
 
-    def __init__(self, microphones: int, width: int) -> None:
+    The microphones pair in their order, and an odd one out with the first. Without `connections` each keeps to itself,
+    and only L3 feeds L4.
+    """
+
+    def __init__(self, microphones: int, width: int, connections: bool) -> None:
         super().__init__()
-        pairs = (microphones + 1) // 2
-        self.paired = [index % microphones for index in range(2 * pairs)]  # an odd one out pairs with the first
-        self.monaural = _nucleus(1, width, deformable=False)
-        self.binaural = _nucleus(2 * width, 3 * width, deformable=True)
-        self.joint = _nucleus(pairs * 3 * width, 8 * width, deformable=True)
-        self.outputs = width * (microphones + 3 * pairs + 8)
+        self.sizes, self.connections = sizes_of(width), connections
+        alone = [[index] for index in range(microphones)]
+        pairs = [sorted({index, (index + 1) % microphones}) for index in range(0, microphones, 2)]
+        self.groups = [alone, pairs, [list(range(len(pairs)))]] if connections else [alone] * 3
+        self.layers, self.outputs, inputs = nn.ModuleList(), 0, 1
+        for layer, groups in enumerate(self.groups):
+            maps = width * (4 if connections else 2) ** layer
+            self.layers.append(nn.ModuleList(_layer(len(group) * inputs, maps, DeformableConv2d) for group in groups))
+            self.outputs, inputs = connections * self.outputs + len(groups) * maps, maps
 
     def forward(self, spectrograms: Tensor) -> Tensor:
-        """(batch, microphone, frequency, frame) to the maps of all three layers, (batch, outputs, 1, range)."""
-        batch = len(spectrograms)
-        alone = self.monaural(spectrograms.flatten(0, 1).unsqueeze(1)).unflatten(0, (batch, -1))
-        pairs = self.binaural(alone[:, self.paired].unflatten(1, (-1, 2)).flatten(2, 3).flatten(0, 1))
-        pairs = pairs.unflatten(0, (batch, -1)).flatten(1, 2)
-        layers = alone.flatten(1, 2), pairs, self.joint(pairs)
-        return torch.cat([functional.adaptive_max_pool2d(maps, (1, _RANGE_BINS)) for maps in layers], dim=1)
+        """(batch, microphone, frequency, frame) to what L4 receives."""
+        maps, products = list(spectrograms.split(1, dim=1)), list[Tensor]()
+        for nuclei, groups, size in zip(self.layers, self.groups, self.sizes[1:], strict=True):
+            inputs = [torch.cat([maps[index] for index in group], dim=1) for group in groups]
+            maps = [_pooled(nucleus(each), size) for nucleus, each in zip(nuclei, inputs, strict=True)]  # type: ignore[call-overload]
+            products = self.connections * products + maps
+        return torch.cat([_pooled(each, self.sizes[-1]) for each in products], dim=1)
 
 
-def _expansion(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.ConvTranspose3d(inputs, outputs, 2, stride=2),
-        nn.ReLU(),
-        nn.Conv3d(outputs, outputs, 3, padding=1, bias=False),
-        nn.BatchNorm3d(outputs),
-        nn.ReLU(),
-    )
+class AuditoryEncoder(nn.Module):
+    def __init__(self, microphones: int, width: int, paths: int, connections: bool) -> None:
+        super().__init__()
+        self.pathways = nn.ModuleList(Pathway(microphones, width, connections) for _ in range(paths))
+        self.integrate = _layer(paths * self.pathways[0].outputs, 64 * width, _plain, 32 * width)  # type: ignore[arg-type,operator]
+
+    def forward(self, spectrograms: Sequence[Tensor]) -> Tensor:
+        return self.integrate(
+            torch.cat([path(each) for path, each in zip(self.pathways, spectrograms, strict=True)], 1)
+        )
+
+
+class StackedEncoder(nn.Module):
+    """The paper's baseline: as many layers of ordinary convolutions over all spectrograms, with about `weights`."""
+
+    def __init__(self, inputs: int, width: int, weights: int) -> None:
+        super().__init__()
+        self.sizes, maps = sizes_of(width), [inputs, 2 * width, 8 * width, 32 * width]
+        self.layers = nn.ModuleList(_layer(maps[layer], maps[layer + 1], _plain) for layer in range(3))
+        middle = max(1, round((weights - count_weights(self.layers)) / (9 * (maps[-1] + 64 * width) + 2)))
+        self.layers.append(_layer(maps[-1], 64 * width, _plain, middle))
+
+    def forward(self, spectrograms: Sequence[Tensor]) -> Tensor:
+        maps = torch.cat(list(spectrograms), dim=1)
+        for layer, size in zip(self.layers, self.sizes, strict=True):
+            maps = layer(_pooled(maps, size))
+        return maps
+
+
+def count_weights(module: nn.Module) -> int:
+    return sum(weight.numel() for weight in module.parameters())
+
+
+def _decoder(width: int) -> nn.Sequential:
+    """From the encoder's maps to the logits of "empty" and "filled"."""
+    strides = (2, 2, 4 if width >= 32 else 2 if width >= 16 else 1)
+    maps = [16 * width, 4 * width, max(8, width), max(8, width // 4)]
+    layers = [
+        nn.Flatten(),
+        nn.Dropout(_DROPOUT * min(1, width / PAPER_WIDTH)),
+        nn.Linear(64 * width * _CELLS, 64 * width, bias=False),
+    ]
+    layers += [nn.BatchNorm1d(64 * width), nn.ReLU()]
+    layers += [nn.Linear(64 * width, maps[0] * 4**3), nn.ReLU(), nn.Unflatten(1, (maps[0], 4, 4, 4))]
+    for inputs, outputs, stride in zip(maps, maps[1:], sorted(strides), strict=False):
+        layers += [nn.ConvTranspose3d(inputs, outputs, stride, stride), nn.ReLU()]
+        for _ in range(2):
+            layers += [nn.Conv3d(outputs, outputs, 3, padding=1, bias=False), nn.BatchNorm3d(outputs), nn.ReLU()]
+    layers.append(classify := nn.Conv3d(maps[-1], 2, 1))
+    classify.bias = nn.Parameter(torch.tensor([1.0, -1.0]))  # about a tenth of the voxels are filled
+    return nn.Sequential(*layers).to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
 
 class BatG(nn.Module):
-    """`width` is the number of feature maps in the first layer; all other layers scale with it."""
+    """`width` is the number of maps in L1. If `stacked`, the encoder is the baseline of equal size."""
 
-    def __init__(self, microphones: int, voxels: int, width: int) -> None:
+    floor: Tensor
+
+    def __init__(self, rig: Rig, width: int, paths: Sequence[str], connections: bool, stacked: bool) -> None:
         super().__init__()
-        self.voxels = voxels
-        self.temporal, self.spectral = Pathway(microphones, width), Pathway(microphones, width)
-        maps, lags = 12 * width, len(self.temporal.paired) // 2 * (2 * _LAGS + 1)
-        self.binaural = _normalised(nn.Conv2d(lags, 6 * width, 1, bias=False), 6 * width)
-        self.integrate = nn.Sequential(
-            _normalised(nn.Conv2d(2 * self.temporal.outputs, maps, (1, 3), padding=(0, 1), bias=False), maps),
-            _normalised(nn.Conv2d(maps, maps, (1, 3), stride=(1, 2), padding=(0, 1), bias=False), maps),
-        )
-        self.project = nn.Sequential(
-            nn.Flatten(),
-            nn.Dropout(0.2),
-            nn.Linear((maps + 6 * width) * _RANGE_BINS // 4, 48 * width, bias=False),
-            nn.BatchNorm1d(48 * width),
-            nn.ReLU(),
-            nn.Linear(48 * width, 8 * width * 4**3),
-            nn.ReLU(),
-            nn.Unflatten(1, (8 * width, 4, 4, 4)),
-        )
-        self.expand = nn.Sequential(_expansion(8 * width, 4 * width), _expansion(4 * width, 2 * width))
-        self.classify = nn.Conv3d(2 * width, 1, 1)
+        self.voxels, size = rig.voxels, sizes_of(width)[0]
+        self.register_buffer("floor", torch.ones(()))
+        self.spectrograms = nn.ModuleList(Spectrogram(rig, WINDOWS[PATHS.index(path)], size) for path in paths)
+        self.encoder: nn.Module = AuditoryEncoder(rig.microphones, width, len(paths), connections)
+        if stacked:
+            self.encoder = StackedEncoder(rig.microphones * len(paths), width, count_weights(self.encoder))
+        self.decoder = _decoder(width)
 
-    def forward(self, temporal: Tensor, spectral: Tensor) -> Tensor:
-        """The logit of each voxel, shape (batch, x, y, z); in training, of the decoder's own coarse voxels."""
-        code = self.integrate(torch.cat([self.temporal(temporal), self.spectral(spectral)], dim=1))
-        envelopes = temporal.mean(dim=2)[:, self.temporal.paired]
-        lags = self.binaural(_coincidences(envelopes[:, ::2], envelopes[:, 1::2]).flatten(1, 2).unsqueeze(2))
-        code = torch.cat([functional.adaptive_max_pool2d(maps, (1, _RANGE_BINS // 4)) for maps in (code, lags)], dim=1)
-        code = code.cummax(dim=-1).values  # a label is filled behind each object
-        logits = self.classify(self.expand(self.project(code))).squeeze(1)
-        return logits if self.training else functional.interpolate(logits[:, None], self.voxels, mode="trilinear")[:, 0]
+    def set_floor(self, heard: Tensor) -> None:
+        """From some training pings: the noise's amplitude, or where there is none, that 60 dB under the peak."""
+        self.floor.copy_(torch.maximum(1.5 * heard.abs().median(), 1e-3 * heard.abs().max()) + 1e-20)
+
+    def images(self, heard: Tensor) -> list[Tensor]:
+        """For each path, the log power over the noise, shape (batch, microphone, frequency, frame)."""
+        return [(spectrogram(heard / self.floor) / 4).log1p() for spectrogram in self.spectrograms]
+
+    def loss(self, heard: Tensor, first: Tensor) -> Tensor:
+        """The cross-entropy of Eq. 9. `first` is each ray's first filled voxel."""
+        logits = self._logits(heard)
+        cells = logits.shape[-1]
+        ends = torch.arange(1, cells + 1, device=first.device)[:, None, None]
+        shares = (ends - first[:, None] * (cells / self.voxels)).clamp(0, 1)  # of each ray within each layer of cells
+        return functional.binary_cross_entropy_with_logits(logits, functional.adaptive_avg_pool2d(shares, cells))
+
+    def forward(self, heard: Tensor, stride: int = 1) -> Tensor:
+        """The probability of every `stride`th voxel, shape (batch, x, y, z)."""
+        some = slice(stride // 2, None, stride)
+        logits = functional.interpolate(self._logits(heard)[:, None], self.voxels, mode="trilinear")
+        return logits[:, 0, some, some, some].sigmoid()
+
+    def _logits(self, heard: Tensor) -> Tensor:
+        """A softmax over two classes is the sigmoid of their difference."""
+        empty, filled = self.decoder(self.encoder(self.images(heard))).float().unbind(1)
+        return filled - empty

@@ -1,83 +1,111 @@
-"""Batches of labelled pings from a dataset."""
+"""Batches for training, under Lightning."""
 
+import time
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache
 
 import numpy as np
+import psutil
 import pytorch_lightning as pl
 import torch
-import xarray as xr
 from torch import Tensor
-from torch.nn import functional
 
-from twin.core.errors import InputError
-from twin.training.batg import DECODED_VOXELS
+from twin.training.examples import Examples, in_blocks
+from twin.training.glints import Glints
+from twin.training.models import FrontEnd
+from twin.training.settings import Settings
 from twin.training.symmetry import symmetries
 
-BATCH = 16
-_VALIDATION_SCENES = 384
-_REMEMBERED_LABELS = 20_000
-
-
-def scenes_in(dataset: xr.Dataset, split: str, name: str) -> np.ndarray:
-    """The indices of the scenes in `split`, or of `all`."""
-    scenes = np.flatnonzero([split in ("all", own) for own in dataset.split.values])
-    if not len(scenes):
-        raise InputError(f"{name} has no scene in the split '{split}'; make it with more scenes, or another `split`.")
-    return scenes
-
-
-def in_batches(scenes: np.ndarray) -> list[np.ndarray]:
-    return [scenes[start : start + BATCH] for start in range(0, len(scenes), BATCH)]
-
-
-def read_batch(dataset: xr.Dataset, scenes: np.ndarray, ping: int) -> tuple[Tensor, Tensor]:
-    """Pressure (batch, channel, time) and boolean occupancy (batch, x, y, z)."""
-    # Scene by scene: given a list of indices, zarr takes twenty times longer.
-    pressure = np.stack([dataset.pressure.variable[scene, ping].values for scene in scenes])
-    occupancy = np.stack([dataset.occupancy.variable[scene].values for scene in scenes])
-    return torch.from_numpy(pressure).float(), torch.from_numpy(occupancy).bool()
+_WINDOW = 8  # blocks whose scenes are shuffled together
+_FIRST_USES = 3  # of an example in the first pass, where hearing it costs more than a step on it
+_PASSES_PER_PING = 8  # over the scenes, before their next ping is heard
+_NOISIER = 0.15  # the share of pings whose noise is raised
+_VALIDATION_SCENES, _VALIDATED_PER_MINUTE = (64, 1024), 100
+_KEPT = 0.3  # of the free memory, for what the front end made
+Batch = tuple[Tensor, Tensor]
 
 
 class Pings(pl.LightningDataModule):
-    """Training batch i depends only on the seed and i, so a resumed run goes on where it stopped."""
+    """Batches of what the front end makes of a ping, and of labels. A block of scenes is heard when first needed.
 
-    def __init__(self, dataset: xr.Dataset, name: str, seed: int) -> None:
+    A training batch depends only on the seed, the step and the process, so a resumed run goes on where it stopped.
+    """
+
+    def __init__(self, examples: Examples, front_end: FrontEnd, settings: Settings, seed: int) -> None:
         super().__init__()
-        self.dataset, self.seed = dataset, seed
-        self.training = scenes_in(dataset, "train", name)
-        if len(self.training) < 2:
-            raise InputError(f"{name} has one scene in the split 'train'; make it with more scenes.")
-        self.validation = scenes_in(dataset, "validation", name)[:_VALIDATION_SCENES]
-        self._symmetries, self._label = list(symmetries(dataset)), lru_cache(_REMEMBERED_LABELS)(self._read_label)
+        self.examples, self.front_end, self.settings, self.seed = examples, front_end, settings, seed
+        self.training = examples.scenes("train")
+        self.blocks = in_blocks(self.training)
+        most = np.clip(_VALIDATED_PER_MINUTE * (settings.minutes or (settings.steps or 0) / 500), *_VALIDATION_SCENES)
+        self.validation = examples.scenes("validation")[: int(most)]
+        self.symmetries = symmetries(examples.data)[: None if settings.symmetries else 1]
+        self.example_bytes = 4 * int(np.prod(front_end.shape)) + 2 * examples.data.sizes["x"] ** 2
+        self.room = max(
+            _KEPT * psutil.virtual_memory().available, 2 * _WINDOW * len(self.blocks[0]) * self.example_bytes
+        )
+        self.hearing_seconds = 0.0
+        self._first_uses = _FIRST_USES if isinstance(front_end, Glints) else 1
+        self._heard: dict[tuple[int, int], Batch] = {}
 
-    def batch(self, step: int) -> tuple[Tensor, Tensor]:
-        """Pressure, and the share of each of the decoder's voxels that is filled; each scene mirrored at random."""
-        epoch, place = divmod(step, max(1, len(self.training) // BATCH))
-        scenes = np.random.default_rng([self.seed, epoch]).permutation(self.training)[place * BATCH :][:BATCH]
-        turns = np.random.default_rng([self.seed, epoch, place]).integers(len(self._symmetries), size=len(scenes))
-        pings = self.dataset.pressure.variable[:, epoch % self.dataset.sizes["ping"]]
-        examples = [
-            self._symmetries[turn](torch.from_numpy(pings[scene].values).float(), self._label(scene))
-            for scene, turn in zip(scenes, turns, strict=True)
-        ]
-        pressure, filled = map(torch.stack, zip(*examples, strict=True))
-        return pressure, filled.float()
-
-    def _read_label(self, scene: int) -> Tensor:
-        occupancy = torch.from_numpy(self.dataset.occupancy.variable[scene].values).float()
-        return functional.adaptive_avg_pool3d(occupancy[None], DECODED_VOXELS)[0].half()
-
-    def train_dataloader(self) -> Iterator[tuple[Tensor, Tensor]]:
-        assert self.trainer is not None
-        step = self.trainer.global_step
+    def batches(self, step: int, rank: int = 0, processes: int = 1) -> Iterator[Batch]:
+        """From `step` on, without end. Each of the `processes` has its own blocks, and its share of a batch."""
+        size = max(2, self.settings.batch // processes)
+        own = np.arange(len(self.blocks))[rank % len(self.blocks) :: processes]
+        count, order = (
+            sum(len(self.blocks[block]) for block in own),
+            lru_cache(2)(lambda epoch: self._order(own, epoch)),
+        )
         while True:
-            yield self.batch(step)
+            examples = []
+            for index in range(step * size, (step + 1) * size):
+                epoch = max(0, index // count - self._first_uses + 1)
+                place = index % count if epoch else index
+                block, row = order(epoch)[place]
+                heard, first = self._block(
+                    block, epoch // _PASSES_PER_PING % self.examples.data.sizes["ping"], processes
+                )
+                examples.append((heard[row], first[row]))
+            heard, first = map(torch.stack, zip(*examples, strict=True))
+            turns = np.random.default_rng([self.seed, step, rank]).integers(len(self.symmetries), size=size)
+            for turn, symmetry in enumerate(self.symmetries):
+                rows = torch.from_numpy(np.flatnonzero(turns == turn))
+                heard[rows], first[rows] = self.front_end.turned(heard[rows], symmetry), symmetry.maps(first[rows])
+            yield heard, first
             step += 1
 
+    def train_dataloader(self) -> Iterator[Batch]:
+        assert self.trainer is not None
+        return self.batches(self.trainer.global_step, self.trainer.global_rank, self.trainer.world_size)
+
     def val_dataloader(self) -> torch.utils.data.DataLoader:
-        return torch.utils.data.DataLoader(
-            in_batches(self.validation),  # type: ignore[arg-type]
-            batch_size=None,
-            collate_fn=partial(read_batch, self.dataset, ping=0),
-        )
+        return torch.utils.data.DataLoader(self._validation, batch_size=None)  # type: ignore[arg-type]
+
+    @cached_property
+    def _validation(self) -> list[Batch]:
+        whole = [self._hear(self.examples.pressure(scenes, 0), scenes) for scenes in in_blocks(self.validation)]
+        size = self.settings.batch
+        return [each for heard, first in whole for each in zip(heard.split(size), first.split(size), strict=True)]
+
+    def _order(self, blocks: np.ndarray, epoch: int) -> list[list[int]]:
+        """The block and the row of each example in turn."""
+        rng = np.random.default_rng([self.seed, epoch])
+        windows = np.array_split(rng.permutation(blocks), -(-len(blocks) // _WINDOW))
+        pairs = ([(block, row) for block in window for row in range(len(self.blocks[block]))] for window in windows)
+        return np.vstack([rng.permutation(each * (1 if epoch else self._first_uses)) for each in pairs]).tolist()
+
+    def _block(self, block: int, ping: int, processes: int) -> Batch:
+        if (block, ping) not in self._heard:
+            scenes, rng = self.blocks[block], np.random.default_rng([self.seed, block, ping, 0])
+            if len(self._heard) * len(scenes) * self.example_bytes * processes > self.room:
+                del self._heard[next(iter(self._heard))]
+            pressure, noisier = self.examples.pressure(scenes, ping), rng.random(len(scenes)) < _NOISIER
+            if self.settings.noise:
+                decibels = rng.uniform(0, self.settings.noise, noisier.sum())
+                pressure[noisier] = self.examples.noisier(pressure[noisier], decibels, rng)
+            self._heard[block, ping] = self._hear(pressure, scenes)
+        return self._heard[block, ping]
+
+    def _hear(self, pressure: np.ndarray, scenes: np.ndarray) -> Batch:
+        started, heard = time.monotonic(), torch.tensor(self.front_end(pressure))
+        self.hearing_seconds += time.monotonic() - started
+        return heard, torch.tensor(self.examples.labels(scenes))

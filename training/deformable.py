@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+OFFSET_SCALE = 0.1  # under Adam, offsets then learn a tenth as fast as weights; faster, and the taps scatter
+
 
 class DeformableConv2d(nn.Module):
     """A 3 × 3 convolution with "same" padding, whose taps move by offsets that it computes from its input."""
@@ -16,11 +18,14 @@ class DeformableConv2d(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         batch, _, height, width = image.shape
-        offsets = functional.conv2d(image, self.offset_weight, self.offset_bias, padding=1)
+        offsets = functional.conv2d(
+            image, OFFSET_SCALE * self.offset_weight, OFFSET_SCALE * self.offset_bias, padding=1
+        )
+        offsets = offsets.to(torch.promote_types(offsets.dtype, torch.float32))  # half precision cannot count pixels
         down, across = offsets.reshape(batch, 2, 3, 3, height, width).unbind(1)
         taps, rows, columns = (torch.arange(n, device=image.device) for n in (3, height, width))
-        down = down + (taps - 1).view(3, 1, 1, 1) + rows.view(height, 1)
-        across = across + (taps - 1).view(3, 1, 1) + columns
-        grid = torch.stack([(2 * across + 1) / width - 1, (2 * down + 1) / height - 1], dim=-1)
-        sampled = functional.grid_sample(image, grid.view(batch, 9, height * width, 2), align_corners=False)
+        down = (down + ((taps - 1).view(3, 1, 1, 1) + rows.view(height, 1) + 0.5 - height / 2)) * (2 / height)
+        across = (across + ((taps - 1).view(3, 1, 1) + columns + 0.5 - width / 2)) * (2 / width)
+        grid = torch.stack([across, down], dim=-1).view(batch, 9, height * width, 2)
+        sampled = functional.grid_sample(image.to(grid.dtype), grid, align_corners=False)
         return (self.weight.flatten(1) @ sampled.flatten(1, 2)).view(batch, -1, height, width)

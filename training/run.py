@@ -1,92 +1,86 @@
 """A run folder: trained weights, with all that is needed to use them."""
 
-import json
 import pickle
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 import xarray as xr
-from torch import Tensor, nn
+from torch import Tensor
 
 from twin.core.errors import InputError
-from twin.core.results import RUN_FILE, PathLike, open_as, write_netcdf
-from twin.training.batg import BatG
-from twin.training.frontend import FrontEnd
+from twin.core.recording import sensor_of
+from twin.core.results import RUN_FILE, PathLike, inputs_of, open_as, write_netcdf
+from twin.scenes import find_run
+from twin.training.models import Network, front_end_of, network_of
+from twin.training.rig import Rig
+from twin.training.settings import load_settings
 
 WEIGHTS_FILE = "weights.pt"
 _POSITION_TOLERANCE = 1e-3  # m
+_TOLERANCE = 0.05  # of the call's waveform, and of the speed of sound
+_VOXELS_AT_ONCE = 2**19  # so that the work stays in the cache
 
 
-class Reconstructor(nn.Module):
-    """Pressure (batch, channel, time) to the logit of each voxel."""
-
-    def __init__(self, axes: xr.Dataset, width: int) -> None:
-        super().__init__()
-        self.front_end = FrontEnd(axes)
-        self.network = BatG(axes.sizes["channel"], axes.sizes["x"], width)
-
-    def forward(self, pressure: Tensor) -> Tensor:
-        return self.network(*self.front_end(pressure))
-
-
-@dataclass(frozen=True)
 class Run:
     """`record` holds the training data's axes and sensor, the curves, the threshold and the constant prediction."""
 
-    record: xr.Dataset
-    model: Reconstructor
-
-    @classmethod
-    def load(cls, folder: PathLike) -> "Run":
-        record = open_as("run", folder)
-        model = Reconstructor(record, int(record.attrs["width"]))
-        try:
-            model.load_state_dict(torch.load(Path(folder) / WEIGHTS_FILE, map_location="cpu", weights_only=True))
-        except (OSError, EOFError, RuntimeError, pickle.UnpicklingError):
-            raise InputError(f"{folder}: {WEIGHTS_FILE} is missing or damaged; give the whole run folder.") from None
-        return cls(record, model.eval())
+    def __init__(self, record: xr.Dataset, weights: dict[str, Tensor]) -> None:
+        self.record, self.rig, self.threshold = record, Rig.of(record), float(record.attrs["threshold"])
+        self.settings = load_settings(inputs_of(record)["settings"])
+        self.front_end = front_end_of(self.rig, self.settings)
+        self.network: Network = network_of(self.rig, self.settings).eval()
+        self.network.load_state_dict(weights)
 
     def save(self, folder: Path) -> None:
-        torch.save(self.model.state_dict(), folder / WEIGHTS_FILE)
+        torch.save(self.network.state_dict(), folder / WEIGHTS_FILE)
         write_netcdf(self.record, folder / RUN_FILE)
 
     @torch.inference_mode()
     def probability(self, pressure: np.ndarray) -> Tensor:
         """Of each voxel, for pings (batch, channel, time) that `fit` has prepared."""
-        return self.model(torch.tensor(pressure, dtype=torch.float32)).sigmoid()
+        heard = torch.tensor(self.front_end(pressure)).split(max(1, _VOXELS_AT_ONCE // self.rig.voxels**3))
+        return torch.cat([self.network(some) for some in heard])
 
     def fit(self, signals: xr.Dataset, name: str) -> xr.Dataset:
         """A recording or dataset, cut to the run's channels and time span; refused if its sensor is another."""
+        channels, wanted = signals.channel.values.tolist(), self.record.channel.values.tolist()
+        if missing := [channel for channel in wanted if channel not in channels]:
+            raise InputError(f"{name} does not fit the run: it lacks the channels {', '.join(missing)}.")
+        signals = signals.isel(channel=list(map(channels.index, wanted)))
         if difference := self._difference(signals):
             raise InputError(f"{name} does not fit the run: {difference}.")
-        first = round(float(self.record.time[0] - signals.time[0]) * self.record.attrs["sample_rate"])
-        if first < 0 or first + self.record.sizes["time"] > signals.sizes["time"]:
-            spans = ["{:.2f} to {:.2f} ms".format(*1e3 * data.time.values[[0, -1]]) for data in (signals, self.record)]
-            raise InputError(
-                f"{name} covers {spans[0]}, and the run needs {spans[1]}; record with a longer --duration."
-            )
-        order = [signals.channel.values.tolist().index(channel) for channel in self.record.channel.values]
-        return signals.isel(channel=order, time=slice(first, first + self.record.sizes["time"]))
+        needed = self.record.time.values[[0, -1]] + sensor_of(signals).latency - self.rig.sensor.latency
+        first = round((needed[0] - float(signals.time[0])) * self.rig.rate)
+        if first < 0 or first + self.rig.samples > signals.sizes["time"]:
+            spans = ["{:.2f} to {:.2f} ms".format(*1e3 * ends) for ends in (signals.time.values[[0, -1]], needed)]
+            raise InputError(f"{name} covers {spans[0]}, and the run needs {spans[1]}; record all of that time.")
+        return signals.isel(time=slice(first, first + self.rig.samples))
 
     def _difference(self, signals: xr.Dataset) -> str | None:
-        theirs, ours = _positions(signals), _positions(self.record)
-        if missing := [name for name in ours if name not in theirs]:
-            return f"it lacks the channels {', '.join(missing)}"
-        if (rate := signals.attrs["sample_rate"]) != (trained := self.record.attrs["sample_rate"]):
-            return f"it is sampled at {rate} Hz, and the run at {trained} Hz"
-        if moved := [name for name in ours if np.linalg.norm(ours[name] - theirs[name]) > _POSITION_TOLERANCE]:
+        if (rate := signals.attrs["sample_rate"]) != self.rig.rate:
+            return f"it is sampled at {rate} Hz, and the run at {self.rig.rate} Hz"
+        gaps = np.linalg.norm(sensor_of(signals).positions - self.rig.sensor.positions, axis=1)
+        names = np.array(["the emitter", *signals.channel.values])
+        if len(moved := names[gaps > _POSITION_TOLERANCE]):
             return f"these stand elsewhere on its sensor: {', '.join(moved)}"
-        call, known = signals.call.values, self.record.call.values
-        if call.shape != known.shape or np.linalg.norm(call - known) > 0.05 * np.linalg.norm(known):
+        call, known = signals.call.values, self.rig.call
+        if call.shape != known.shape or np.linalg.norm(call - known) > _TOLERANCE * np.linalg.norm(known):
             return "its call differs in sweep, duration or level"
+        if abs((speed := signals.attrs.get("sound_speed", self.rig.speed)) / self.rig.speed - 1) > _TOLERANCE:
+            return f"its sound travels at {speed:.0f} m/s, and the run's at {self.rig.speed:.0f} m/s"
         return None
 
 
-def _positions(signals: xr.Dataset) -> dict[str, np.ndarray]:
-    sensor, channels = json.loads(signals.attrs["sensor"]), signals.channel.values.tolist()
-    microphones = {
-        part["name"]: np.array(part["position"]) for part in sensor["microphone"] if part["name"] in channels
-    }
-    return microphones | {"the emitter": np.array(sensor["emitter"]["position"])}
+def load_run(run: PathLike | Run) -> Run:
+    """From its folder, or the name of a built-in one. No code that the folder holds is run."""
+    if isinstance(run, Run):
+        return run
+    record = open_as("run", folder := find_run(run))
+    try:
+        with torch.random.fork_rng(devices=[]):
+            return Run(record, torch.load(folder / WEIGHTS_FILE, map_location="cpu", weights_only=True))
+    except (OSError, EOFError, KeyError, RuntimeError, TypeError, pickle.UnpicklingError):
+        raise InputError(
+            f"{folder}: {WEIGHTS_FILE} is missing, damaged or of another network; give the whole run folder."
+        ) from None

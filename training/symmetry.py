@@ -1,43 +1,71 @@
 """Mirrors and quarter turns about x that map a sensor onto itself. Each turns a labelled ping into another."""
 
-import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+import torch
 import xarray as xr
 from torch import Tensor
+
+from twin.core.patterns import pattern_of
+from twin.core.results import inputs_of
+from twin.core.sensor import Transducer
+from twin.datasets.scenes import scene_of
+
+_TOLERANCE = 0.05  # of the rms gain: a solved pattern is as symmetric as its mesh
 
 
 @dataclass(frozen=True)
 class Symmetry:
-    """Exchange y and z if `swapped`, then reverse the `mirrored` axes. Channel i then hears what `channels`[i] did."""
+    """Exchange y and z if `swapped`, then multiply them by `signs`. Channel i then hears what `channels`[i] did."""
 
     swapped: bool
-    mirrored: tuple[int, ...]
+    signs: tuple[int, int]
     channels: list[int]
 
-    def __call__(self, pressure: Tensor, voxels: Tensor) -> tuple[Tensor, Tensor]:
-        """Of one ping (channel, time) and its label (x, y, z)."""
-        return pressure[self.channels], (voxels.mT if self.swapped else voxels).flip(self.mirrored)
+    def points(self, points: Tensor) -> Tensor:
+        """(..., xyz)."""
+        return points[..., [0, 2, 1] if self.swapped else [0, 1, 2]] * points.new_tensor([1, *self.signs])
+
+    def maps(self, maps: Tensor) -> Tensor:
+        """(..., y, z)."""
+        return (maps.mT if self.swapped else maps).flip([axis for axis in (-2, -1) if self.signs[axis] < 0])
 
 
-def symmetries(dataset: xr.Dataset) -> Iterator[Symmetry]:
-    """The identity comes first. A real rig, or one with patterns or unlike channels, is taken to have no other."""
-    sensor = json.loads(dataset.attrs["sensor"])
-    places = {part["name"]: part["position"] for part in sensor["microphone"]}
-    microphones = np.array([places[name] for name in dataset.channel.values.tolist()])
-    yield Symmetry(False, (), list(range(len(microphones))))
-    patterned = any(part["directivity"] != "omni" for part in (sensor["emitter"], *sensor["microphone"]))
-    chains = {json.dumps([part.get(key) for key in ("response", "gain", "noise")]) for part in sensor["microphone"]}
-    if patterned or len(chains) > 1 or dataset.attrs.get("origin") != "simulated":
-        return
-    fixed = np.array([sensor["emitter"]["position"], [dataset[axis].values.mean() for axis in "xyz"]])
-    for swapped, mirrored in list(product((False, True), ((), (1,), (2,), (1, 2))))[1:]:
-        matrix = np.eye(3)[:, [0, 2, 1] if swapped else [0, 1, 2]] * [
-            -1 if axis in mirrored else 1 for axis in range(3)
-        ]
-        gaps = np.linalg.norm(microphones[:, None] - microphones @ matrix, axis=2)
-        if np.allclose(fixed @ matrix, fixed) and gaps.min(axis=1).max() < 1e-9:
-            yield Symmetry(swapped, mirrored, gaps.argmin(axis=1).tolist())
+def symmetries(dataset: xr.Dataset) -> list[Symmetry]:
+    """The identity comes first, and a real rig has no other. Scenes that have an up and a down keep them."""
+    found = [Symmetry(False, (1, 1), list(range(dataset.sizes["channel"])))]
+    if dataset.attrs.get("origin") != "simulated":
+        return found
+    recipe, scene = inputs_of(dataset)["recipe"], scene_of(dataset, 0, varied=False)
+    upright = recipe["objects"]["resting"] or recipe["objects"]["rotation"] or (recipe["vary"] or {}).get("floor")
+    sensor, speed = scene.sensor, scene.medium.speed
+    used = [sensor.channels.index(name) for name in dataset.channel.values.tolist()]
+    frequencies = np.linspace(*sensor.call.band, 16)
+    chains, noises = sensor.sensitivities(frequencies)[used, None], sensor.noise_levels[used]
+    corners = torch.tensor(list(product(*(dataset[axis].values[[0, len(dataset[axis]) // 3, -1]] for axis in "xyz"))))
+    centre = torch.tensor([dataset[axis].values.mean() for axis in "xyz"])
+
+    def gain(part: Transducer, points: np.ndarray) -> np.ndarray:
+        rays = points - part.pose.origin
+        lengths, pattern = np.linalg.norm(rays, axis=1, keepdims=True), pattern_of(part, sensor.call.band, speed)
+        travel = np.exp(-2j * np.pi * lengths * frequencies / speed)
+        return travel * pattern.gain(rays / lengths @ part.pose.axes, frequencies) if pattern else travel
+
+    def heard(points: Tensor) -> np.ndarray:
+        """A point reflector at each, shape (channel, point, frequency)."""
+        ears = np.array([gain(sensor.microphones[index], points.numpy()) for index in used])
+        return chains * ears * gain(sensor.emitter, points.numpy())
+
+    before = heard(corners)
+    for swapped, *signs in list(product((False, True), (1, -1), (1, -1)))[1:]:
+        move = Symmetry(bool(swapped), (signs[0], signs[1]), [])
+        if (upright and (swapped or signs[1] < 0)) or not torch.allclose(move.points(centre), centre):
+            continue
+        after = heard(move.points(corners))
+        gaps = np.array([np.linalg.norm(before - each, axis=(1, 2)) / np.linalg.norm(each) for each in after])
+        channels = gaps.argmin(axis=1)
+        if gaps.min(axis=1).max() < _TOLERANCE and np.allclose(noises[channels], noises):
+            found.append(Symmetry(move.swapped, move.signs, channels.tolist()))
+    return found

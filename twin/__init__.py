@@ -30,8 +30,10 @@ _HOMES = {
     "scene_of": "datasets.scenes",
     "plot": "plots.plot",
     "train": "training.train",
-    "evaluate": "training.inference",
-    "reconstruct": "training.inference",
+    "evaluate": "training.evaluate",
+    "ablate": "training.ablate",
+    "load_run": "training.run",
+    "reconstruct": "training.reconstruct",
     "demo": "workflows.demo",
 }
 

@@ -29,7 +29,10 @@ Scheduler = Annotated[str | None, Option(help="Address of a Dask scheduler to us
 Edge = Annotated[float | None, Option(help="Remesh to this edge length, in m. [default: as the band needs]")]
 EchoSolver = Annotated[str, Option(help="fast: asymptotic; bem: the wave equation; auto: by object and frequency.")]
 Directivity = Annotated[Path, Argument(help="A result of `twin hrtf`, or a SOFA file.")]
-Run = Annotated[Path, Argument(help="A folder made by `twin train`.")]
+Run = Annotated[Path, Argument(help="A folder made by `twin train`, or the built-in `bat-i`.")]
+Minutes = Annotated[float | None, Option(help="Training time of a run. [default: 10, unless --steps is given]")]
+Steps = Annotated[int | None, Option(help="Train for this many batches instead, repeatably.")]
+Accelerator = Annotated[str, Option(help="For Lightning: auto, cpu, gpu, cuda or mps.")]
 Dataset = Annotated[Path, Argument(help="A store made by `twin dataset`.")]
 _LIST = "a value, a comma list or start:stop:step, as in 55k:150k:1k"
 
@@ -63,7 +66,7 @@ def _options(
 def demo(
     out: Out = Path("demo-output"),
     scenes: Annotated[int, Option(help="Size of the dataset.")] = 1000,
-    minutes: Annotated[float, Option(help="Training time.")] = 3.0,
+    minutes: Annotated[float, Option(help="Training time.")] = 1.0,
     workers: Workers = None,
     seed: Seed = 0,
     force: Force = False,
@@ -270,40 +273,72 @@ def dataset(
 def train(
     dataset: Dataset,
     out: Out,
-    model: Annotated[str, Option(help="The network: batg.")] = "batg",
-    minutes: Annotated[float | None, Option(help="Training time. [default: 10, unless --steps is given]")] = None,
-    steps: Annotated[int | None, Option(help="Train for this many batches instead, repeatably.")] = None,
-    width: Annotated[int, Option(help="Feature maps in the first layer.")] = 8,
+    model: Annotated[str | None, Option(help="beamnet, batg or sae. [default: beamnet]")] = None,
+    config: Annotated[Path | None, Option(help="A TOML file of settings, which the other options override.")] = None,
+    minutes: Minutes = None,
+    steps: Steps = None,
+    width: Annotated[
+        int | None, Option(help="The network's size. [default: 64; for batg 4, and 64 in its paper]")
+    ] = None,
+    precision: Annotated[str | None, Option(help="32, bf16-mixed or 16-mixed. [default: 32]")] = None,
+    accelerator: Accelerator = "auto",
+    devices: Annotated[int, Option(help="GPUs, or processes on the CPU, that share each batch.")] = 1,
     seed: Seed = 0,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Train a network that turns one ping into voxels; write a run folder."""
-    options = {"model": model, "minutes": minutes, "steps": steps, "width": width, "seed": seed}
-    _report(twin.train(dataset, out, force=force, **options), out, as_json)
+    options = _without(locals(), "as_json")
+    _report(twin.train(**options), out, as_json)
 
 
 @app.command()
 def evaluate(
     run: Run,
     dataset: Dataset,
+    out: Annotated[Path | None, Option("--out", "-o", help="Also write each scene's scores (.csv).")] = None,
     split: Annotated[str, Option(help="train, validation, test or all.")] = "test",
+    seed: Seed = 0,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Score a run, as means over scenes, beside the best constant prediction."""
-    _show(twin.evaluate(run, dataset, split=split), as_json)
+    """Score a run, as means over scenes, beside the best constant prediction and a beamformer."""
+    options = _without(locals(), "as_json")
+    _show(twin.evaluate(**options), as_json)
+
+
+@app.command()
+def ablate(
+    dataset: Dataset,
+    out: Out,
+    minutes: Minutes = None,
+    steps: Steps = None,
+    width: Annotated[int | None, Option(help="Of batg; 64 in its paper. [default: 4]")] = None,
+    accelerator: Accelerator = "auto",
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Train and test batg, the variants that its paper compares, and beamnet, each at one budget; write a table."""
+    options = _without(locals(), "as_json")
+    table = twin.ablate(**options)
+    typer.echo(json.dumps(table) if as_json else (out / "table.md").read_text(encoding="utf-8"))
 
 
 @app.command()
 def reconstruct(
     run: Run,
     recording: Annotated[Path, Argument(help="A recording (.nc) by the sensor that the run was trained for.")],
-    out: Out,
+    out: Annotated[Path | None, Option("--out", "-o", help="Where to write the voxels (.nc).")] = None,
+    ping: Annotated[int | None, Option(help="Only this one, counted from 0. [default: all]")] = None,
+    mesh: Annotated[Path | None, Option(help="Also write the shape, in m (.stl, .ply, .obj).")] = None,
+    picture: Annotated[Path | None, Option(help="Also draw it, in 3D and from three sides (.png, .svg, .pdf).")] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Turn each ping of a recording into the probability of each voxel."""
-    _report(twin.reconstruct(run, recording, out, force=force), out, as_json)
+    options = _without(locals(), "as_json")
+    _report(twin.reconstruct(**options), out, as_json)
 
 
 @app.command()

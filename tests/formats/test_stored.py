@@ -32,9 +32,12 @@ def test_a_stored_result_can_be_drawn(name, tmp_path):
     assert "simulated" in figure.get_suptitle() and "<svg" in (tmp_path / "picture.svg").read_text(encoding="utf-8")
 
 
-def test_a_stored_run_gives_what_it_gave():
-    again = twin.reconstruct(STORED / "run", STORED / "recording.nc")
-    np.testing.assert_allclose(again.probability, twin.open(STORED / "reconstruction.nc").probability, atol=1e-4)
+@pytest.mark.parametrize("model", ["", ".batg"])
+def test_a_stored_run_gives_what_it_gave(model):
+    again = twin.reconstruct(STORED / f"run{model}", STORED / "recording.nc")
+    np.testing.assert_allclose(
+        again.probability, twin.open(STORED / f"reconstruction{model}.nc").probability, atol=1e-4
+    )
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -1,76 +1,131 @@
+import subprocess
+import sys
+import time
+
 import numpy as np
 import pytest
+import torch
 
 import twin
 from twin import InputError
-from twin.training import train as training
 from twin.training.data import Pings
+from twin.training.examples import Examples
+from twin.training.models import front_end_of
+from twin.training.rig import Rig
+from twin.training.settings import load_settings
 
-SPHERES = {
-    "base": "echo-4ch",
-    "pings": 1,
-    "threshold": False,
-    "split": [0.8, 0.1, 0.1],
-    "region": {"voxels": 16},
-    "objects": {"count": [1, 1], "shapes": ["sphere"], "size": [0.25, 0.3]},
-}
+SMALL = {"beamnet": {"width": 16, "depth": 1, "batch": 8}, "batg": {"model": "batg", "width": 2, "batch": 4}}
 
 
-@pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("training")
-    twin.dataset(SPHERES, folder / "spheres.zarr", n=400)
-    twin.train(folder / "spheres.zarr", folder / "run", steps=300, width=4)
-    return folder / "run", folder / "spheres.zarr"
+def weights_of(run):
+    return torch.load(run / "weights.pt", weights_only=True)
 
 
-def test_the_network_learns_from_the_echoes(trained):
-    run, dataset = trained
-    scores = twin.evaluate(run, dataset)
-    assert scores["f1"] > scores["baseline_f1"] + 0.1 and 38 <= scores["scenes"] <= 42
-    shuffled = twin.open(dataset).load()
-    shuffled["pressure"] = shuffled.pressure.roll(scene=1)
-    assert twin.evaluate(run, shuffled)["f1"] < scores["baseline_f1"]
+def test_beamnet_learns_from_the_echoes(run, spheres):
+    scores = twin.evaluate(run, spheres)
+    assert scores["f1"] > 0.85 > 0.6 > scores["baseline_f1"] > scores["shuffled_f1"] and 38 <= scores["scenes"] <= 42
+    assert scores["beamformer_f1"] > scores["baseline_f1"] + 0.2 and scores["depth_error"] < 0.02
 
 
-def test_a_fresh_recording_is_reconstructed_where_its_sphere_is(trained):
-    sphere = {"shape": "sphere", "radius": 0.14, "position": [1.4, 0.12, -0.1]}
-    recording = twin.echo({"sensor": "bat-i", "object": [sphere]}, pings=2)
-    result = twin.reconstruct(trained[0], recording)
-    filled = result.probability[0] > result.threshold
-    centre = [float((filled * result[axis]).sum() / filled.sum()) for axis in "yz"]
-    assert result.probability.shape == (2, 16, 16, 16) and centre == pytest.approx([0.12, -0.1], abs=0.06)
-    reordered = twin.reconstruct(trained[0], recording.isel(channel=[3, 1, 0, 2]))
-    np.testing.assert_array_equal(reordered.probability, result.probability)
+def test_batg_learns_from_the_echoes(spheres, tmp_path):
+    twin.train(spheres, tmp_path / "run", config={"model": "batg", "width": 3, "batch": 8}, steps=200)
+    scores = twin.evaluate(tmp_path / "run", spheres, split="all")
+    assert scores["interval"]["f1"][0] > scores["baseline_f1"] > scores["shuffled_f1"]
+
+
+def test_nothing_is_learned_from_other_scenes_echoes(spheres, tmp_path):
+    shuffled = twin.open(spheres).load()
+    shuffled["pressure"] = shuffled.pressure.roll(scene=7)
+    twin.train(shuffled, tmp_path / "run", config=SMALL["beamnet"], steps=120)
+    scores = twin.evaluate(tmp_path / "run", shuffled)
+    assert scores["f1"] < scores["baseline_f1"] + 0.03
+
+
+@pytest.mark.parametrize("model", SMALL)
+def test_a_killed_run_ends_as_an_uninterrupted_one(spheres, tmp_path, model):
+    options = {"config": SMALL[model], "steps": 64}
+    call = f"import twin; twin.train({str(spheres)!r}, {str(tmp_path / 'killed')!r}, **{options!r})"
+    with subprocess.Popen([sys.executable, "-c", call]) as process:
+        while process.poll() is None and not (tmp_path / "killed.partial" / "curves.csv").exists():
+            time.sleep(0.01)
+        process.kill()
+    before = (tmp_path / "killed.partial" / "curves.csv").read_text()
+    resumed, whole = (twin.train(spheres, tmp_path / name, **options) for name in ("killed", "whole"))
+    assert len(before.splitlines()) < 9 and (tmp_path / "killed" / "curves.csv").read_text().startswith(before)
+    assert resumed.loss.equals(whole.loss) and resumed.validation_f1.equals(whole.validation_f1)
+    torch.testing.assert_close(weights_of(tmp_path / "killed"), weights_of(tmp_path / "whole"), rtol=0, atol=0)
+
+
+def test_two_processes_train_together(spheres, tmp_path):
+    record = twin.train(spheres, tmp_path / "run", config={"width": 32, "depth": 1, "batch": 32}, steps=120, devices=2)
+    assert record.step[-1] == 120 and twin.evaluate(tmp_path / "run", spheres)["f1"] > 0.85
+
+
+def test_processes_share_the_scenes_and_each_pass_has_them_all(spheres):
+    settings, examples = load_settings({"model": "batg", "symmetries": False, "batch": 8}), Examples.open(spheres)
+    pings = Pings(examples, front_end_of(Rig.of(examples.data), settings), settings, seed=0)
+    passes = [
+        {
+            first.numpy().tobytes()
+            for _, (_, batch) in zip(range(42), pings.batches(0, rank, 2), strict=False)
+            for first in batch
+        }
+        for rank in (0, 1)
+    ]
+    assert passes[0] | passes[1] == {first.tobytes() for first in examples.labels(pings.training)}
+    assert len(passes[0] & passes[1]) < 5  # at 16 voxels two spheres may have one label
+
+
+@pytest.mark.parametrize("model", SMALL)
+def test_mixed_precision_follows_full_precision(spheres, tmp_path, model):
+    losses = [
+        twin.train(spheres, tmp_path / each, config=SMALL[model], steps=3, precision=each).loss.values
+        for each in ("32", "bf16-mixed")
+    ]
+    assert losses[1] == pytest.approx(losses[0], rel=0.05) and not np.array_equal(*losses)
+
+
+def test_added_noise_raises_the_level_by_its_decibels(spheres):
+    examples, rng = Examples.open(spheres), np.random.default_rng(0)
+    own = rng.normal(0, 20e-6 * 10 ** (30 / 20), (2, 4, 50_000))
+    levels = 20 * np.log10(examples.noisier(own, np.array([0, 9.0]), rng).std(axis=(1, 2)) / 20e-6)
+    assert levels == pytest.approx([30, 39], abs=0.05)
 
 
 @pytest.mark.parametrize(
-    ("sensor", "options", "difference"),
+    ("text", "options", "message"),
     [
-        ({"sample_rate": 500_000}, {}, "sampled at 500000"),
-        ({"call": {"stop": 30e3}}, {}, "call differs"),
-        ({"microphone": [{"name": "left"}]}, {}, "lacks the channels right, up, down"),
-        ({"emitter": {"position": [0, 0.02, 0]}}, {}, "elsewhere on its sensor: the emitter"),
-        ({}, {"duration": 0.012}, "covers 0.00 to 12.00 ms"),
+        ("widht = 8", {}, "did you mean 'width'"),
+        ("model = 'BatG'\nglints = 8", {}, "unknown key 'glints'"),
+        ("", {"model": "bat-g"}, "did you mean 'batg'"),
+        ("", {"minutes": 1, "steps": 1}, "not both"),
+        ("channels = ['rihgt']", {}, "did you mean 'right'"),
+        ("", {"accelerator": "tpu"}, "--accelerator"),
     ],
 )
-def test_a_recording_by_another_sensor_is_refused(trained, sensor, options, difference):
-    with pytest.raises(InputError, match=difference):
-        twin.reconstruct(trained[0], twin.echo({"sensor": {"base": "bat-i", **sensor}}, **options))
+def test_bad_settings_are_named(spheres, tmp_path, text, options, message):
+    (tmp_path / "settings.toml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        twin.train(spheres, tmp_path / "run", config=tmp_path / "settings.toml", **options)
+    assert not (tmp_path / "run.partial").exists()
 
 
-def test_interrupted_training_resumes_from_its_checkpoint(trained, tmp_path, monkeypatch):
-    steps, batch = [], Pings.batch
+def test_the_comparison_resumes(spheres, tmp_path, monkeypatch):
+    from twin.training import ablate
 
-    def interrupted_once(self, step):
-        steps.append(step)
-        if step == 7 and steps.count(7) == 1:
+    trained, train = [], ablate.train
+
+    def interrupted_once(dataset, out, **options):
+        trained.append(out.name)
+        if trained[-1] == "sae" and trained.count("sae") == 1:
             raise OSError("power cut")
-        return batch(self, step)
+        train(dataset, out, **options)
 
-    monkeypatch.setattr(training, "_VALIDATION_INTERVAL", 4)
-    monkeypatch.setattr(Pings, "batch", interrupted_once)
+    monkeypatch.setattr(ablate, "train", interrupted_once)
     with pytest.raises(OSError, match="power cut"):
-        twin.train(trained[1], tmp_path / "run", steps=10, width=2)
-    record = twin.train(trained[1], tmp_path / "run", steps=10, width=2)
-    assert record.step.values[[0, -1]].tolist() == [4, 10] and steps.count(3) == 1 and steps.count(5) == 2
+        twin.ablate(spheres, tmp_path / "table", steps=1, width=1)
+    table = twin.ablate(spheres, tmp_path / "table", steps=1, width=1)
+    assert trained.count("batg") == 1 and list(table) == [*dict.fromkeys(trained), "constant"] and len(table) == 10
+    assert twin.open(tmp_path / "table" / "two-microphones").channel.values.tolist() == ["right", "left"]
+    assert table["sae"]["f1"] == pytest.approx(twin.evaluate(tmp_path / "table" / "sae", spheres)["f1"])
+    assert table["batg-reseeded"]["within_noise"] and "simulated" in (tmp_path / "table" / "table.md").read_text()

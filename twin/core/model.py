@@ -23,7 +23,8 @@ METRES_PER_UNIT = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "in": 0.0254}
 
 
 def beside_its_file(path: Path, info: ValidationInfo) -> Path:
-    folder = (info.context or {}).get("folder", Path())
+    if (folder := (info.context or {}).get("folder", Path())) is None:  # a record of a file, which may be gone
+        return path
     found = folder / path.expanduser()
     if not found.is_file():
         raise ValueError(f"there is no file {found}; paths are relative to the file that names them")

@@ -1,5 +1,6 @@
 """A recording: pressure at each microphone, simulated or measured."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,13 @@ def signal_axes(sensor: Sensor, first_sample: int, samples: int, **more: xr.Vari
         },
         attrs={"sample_rate": rate, "band": list(sensor.call.band), "sensor": sensor.model_dump_json()},
     )
+
+
+def sensor_of(signals: xr.Dataset) -> Sensor:
+    """That of a recording, a dataset or a run, with the microphones of its channels. Its files need not exist here."""
+    sensor = Sensor.model_validate(json.loads(signals.attrs["sensor"]), context={"folder": None})
+    used = (sensor.microphones[sensor.channels.index(name)] for name in signals.channel.values.tolist())
+    return sensor.model_copy(update={"microphones": tuple(used)})
 
 
 def make_recording(

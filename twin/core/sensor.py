@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from twin.core.call import Call, Level
+from twin.core.call import Call, Level, pascals
 from twin.core.geometry import Placed
 from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, kind_of
 from twin.core.motion import Moving
@@ -90,6 +90,9 @@ class Transducer(Placed):
     ] = "omni"
     response: Annotated[Response | None, from_csv(("frequency", "level"), ("phase",)), FalseIsNone] = None
 
+    def filter(self, frequencies: np.ndarray) -> np.ndarray:
+        return self.response(frequencies) if self.response else np.ones(len(frequencies))
+
 
 class Microphone(Transducer):
     """`gain` is in dB. `noise` is the microphone's own, in dB SPL rms, and adds to the sensor's."""
@@ -132,3 +135,18 @@ class Sensor(Moving):
     @property
     def channels(self) -> list[str]:
         return [microphone.name for microphone in self.microphones]
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Of the emitter and then each microphone, in the sensor's frame."""
+        return np.array([part.position for part in (self.emitter, *self.microphones)])
+
+    @property
+    def noise_levels(self) -> np.ndarray:
+        """In Pa rms, by channel."""
+        levels = [(self.noise, each.noise) for each in self.microphones]
+        return np.linalg.norm([[0 if level is None else pascals(level) for level in both] for both in levels], axis=1)
+
+    def sensitivities(self, frequencies: np.ndarray) -> np.ndarray:
+        """Each microphone's response and gain, shape (channel, frequency)."""
+        return np.array([each.filter(frequencies) * 10 ** (each.gain / 20) for each in self.microphones])

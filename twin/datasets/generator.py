@@ -19,7 +19,7 @@ from twin.datasets.variation import draw_changes, draw_surroundings
 from twin.echoes.bodies import make_body
 from twin.echoes.engine import Moment, echoes
 from twin.echoes.plan import Plan
-from twin.echoes.signals import Chain, noise_levels
+from twin.echoes.signals import Chain
 from twin.echoes.sonar import Sonar
 from twin.scenes import load_scene, load_sensor
 
@@ -97,7 +97,7 @@ class Generator:
         if sensor.bits and sensor.full_scale is not None:
             return pascals(sensor.full_scale) / 2 ** (sensor.bits - 1) if sensor.bits <= 24 else None
         quietest = sensor.model_copy(update={"noise": vary.noise[0]}) if vary and vary.noise else sensor
-        step = float(noise_levels(quietest).min()) / _STEPS_IN_NOISE
+        step = float(quietest.noise_levels.min()) / _STEPS_IN_NOISE
         return step if step > 1e-6 * pascals(sensor.call.level) else None
 
     def _region_span(self) -> range:

@@ -11,16 +11,17 @@ from twin.datasets.store import FILES
 from twin.scenes import load_scene
 
 
-def scene_of(dataset: results.Result, index: int) -> Scene:
-    """The scene `index`, with its sensor and medium. Its files are the store's own copies."""
+def scene_of(dataset: results.Result, index: int, *, varied: bool = True) -> Scene:
+    """The scene `index`, with its own sensor and medium, or unless `varied` the recipe's. Its files are the store's."""
     data = results.open_as("dataset", dataset)
     require_range("The scene's number", index, 0, data.sizes["scene"] - 1)
-    folder, copies = Path(data.encoding["source"]).resolve(), json.loads(data.attrs[FILES])
+    folder, copies = Path(data.encoding.get("source", "")).resolve(), json.loads(data.attrs[FILES])
 
     def relocated(table: dict[str, Any]) -> dict[str, Any]:
         return table | {key: str(folder / copies[table[key]]) for key in ("file", "mesh") if table.get(key) in copies}
 
     recipe = json.loads(json.dumps(results.inputs_of(data)["recipe"]), object_hook=relocated)
     own = json.loads(data.description[index].item(), object_hook=relocated)
+    own = own if varied else {"object": own["object"]}
     sensor, medium = {"base": recipe["sensor"], **own.get("sensor", {})}, recipe["medium"] | own.get("medium", {})
     return load_scene({"sensor": sensor, "medium": medium, "effects": recipe["effects"], "object": own["object"]})

@@ -11,7 +11,6 @@ from twin.core.geometry import Placed, normalised, unit_vectors
 from twin.core.medium import Medium
 from twin.core.model import validate
 from twin.core.sensor import Sensor
-from twin.echoes.signals import noise_levels, sensitivities
 from twin.echoes.sonar import Aperture, Sonar
 from twin.scenes import Source, load_sensor
 
@@ -50,7 +49,7 @@ def budget(
         heard = (
             weights
             / weights.sum()
-            * np.abs(first * emitted * np.array(others) * sensitivities(sensor, frequencies)) ** 2
+            * np.abs(first * emitted * np.array(others) * sensor.sensitivities(frequencies)) ** 2
         )
         absorbed = heard * 10 ** (-air.attenuation(frequencies) * (outward + back) / 10)
         transducers, both = (10 * np.log10(power.sum(axis=1) + 1e-300) for power in (heard, absorbed))
@@ -64,7 +63,7 @@ def budget(
 
     figures = terms(distance)
     figures["echo_level_db_spl"] = level = sum(figures.values(), np.zeros(1))
-    if (noise := noise_levels(sensor)).all():
+    if (noise := sensor.noise_levels).all():
         figures["noise_db_spl"] = floor = 20 * np.log10(noise / 20e-6)
         gains = 10 * np.log10(len(call) / 2) - floor  # duration × the noise's bandwidth
         figures["matched_filter_snr_db"] = level + gains

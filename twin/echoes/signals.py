@@ -73,7 +73,7 @@ class Chain:
 
     def recorded(self, pressure: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """`pressure` (ping, channel, time) with noise, clipped and quantised."""
-        sensor, levels = self._sensor, noise_levels(self._sensor).astype(np.float32)[:, None]
+        sensor, levels = self._sensor, self._sensor.noise_levels.astype(np.float32)[:, None]
         pressure = (
             pressure + levels * rng.standard_normal(pressure.shape, np.float32) if levels.any() else np.array(pressure)
         )
@@ -116,28 +116,11 @@ class Chain:
         else:
             call = signal.czt(self._call, len(frequencies), np.exp(-2j * np.pi / (size * factor))) / factor
             call *= frequencies / factor <= self._rate / 2
-        if sensor.emitter.response:
-            call *= sensor.emitter.response(frequencies / factor)
+        call *= sensor.emitter.filter(frequencies / factor)
         late = self._padding + sensor.latency * self._rate - int(sensor.latency * self._rate)
         return (
-            call * np.exp(-2j * np.pi * frequencies * late / self._rate) * sensitivities(sensor, frequencies)
+            call * np.exp(-2j * np.pi * frequencies * late / self._rate) * sensor.sensitivities(frequencies)
         ).astype(np.complex64)
-
-
-def sensitivities(sensor: Sensor, frequencies: np.ndarray) -> np.ndarray:
-    """Each microphone's response and gain, shape (channel, frequency)."""
-    responses = [
-        each.response(frequencies) if each.response else np.ones(len(frequencies)) for each in sensor.microphones
-    ]
-    return np.array(responses) * 10 ** (np.array([[each.gain] for each in sensor.microphones]) / 20)
-
-
-def noise_levels(sensor: Sensor) -> np.ndarray:
-    """In Pa rms, by channel."""
-    levels = [
-        [0 if level is None else pascals(level) for level in (sensor.noise, each.noise)] for each in sensor.microphones
-    ]
-    return np.linalg.norm(levels, axis=1)
 
 
 def _size(samples: int) -> int:

@@ -41,9 +41,13 @@ def plot(result: results.Result, out: results.PathLike | None = None, *, force: 
     return figure
 
 
-def save_figure(figure: Figure, out: Path, *, force: bool) -> None:
+def check_picture(out: Path, force: bool) -> None:
     if out.suffix.lower() not in PICTURES:
         raise InputError(f"{out}: the name of a picture must end in .png, .svg or .pdf.")
     check_output(out, force)
+
+
+def save_figure(figure: Figure, out: Path, *, force: bool) -> None:
+    check_picture(out, force)
     with whole_file(out) as draft:
         figure.savefig(draft, dpi=110)

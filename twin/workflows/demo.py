@@ -25,7 +25,7 @@ _CAPTIONS = {
     "directivity": "How the built-in bat's head hears and emits, by boundary elements.",
     "information": "How many bits an echo tells that head about its direction.",
     "echo": "The Bat-I sensor hears a sphere of radius 9 cm at 1.48 m.",
-    "shapes": "Test scenes, and what a briefly trained Bat-G makes of one ping of each.",
+    "shapes": "Test scenes, and what a briefly trained network makes of one ping of each.",
 }
 
 
@@ -33,7 +33,7 @@ def demo(
     out: results.PathLike,
     *,
     scenes: int = 1000,
-    minutes: float = 3.0,
+    minutes: float = 1.0,
     workers: int = 1,
     seed: int = 0,
     force: bool = False,
@@ -70,9 +70,8 @@ def _stage(title: str, path: Path, make: Callable[[Path], xr.Dataset]) -> xr.Dat
 
 
 def _learn(folder: Path, scenes: int, minutes: float, workers: int, seed: int) -> dict[str, float]:
-    from twin.training.data import read_batch, scenes_in
-    from twin.training.inference import evaluate
-    from twin.training.run import Run
+    from twin.training.evaluate import fitted, score_scenes
+    from twin.training.run import load_run
     from twin.training.train import train
 
     data = _stage(
@@ -80,15 +79,16 @@ def _learn(folder: Path, scenes: int, minutes: float, workers: int, seed: int) -
         folder / "scenes.zarr",
         lambda to: dataset("echo-4ch", to, n=scenes, workers=workers, seed=seed),
     )
-    _stage("5/5 Training Bat-G", folder / "run", lambda to: train(data, to, minutes=minutes, seed=seed))
-    run, scores = Run.load(folder / "run"), evaluate(folder / "run", data)
-    pressure, truth = read_batch(data, scenes_in(data, "test", "the dataset")[:_SHOWN_SCENES], ping=0)
+    _stage("5/5 Training beamnet", folder / "run", lambda to: train(data, to, minutes=minutes, seed=seed))
+    examples = fitted(run := load_run(folder / "run"), data)
+    tested = examples.scenes("test")
+    shown, scores = tested[:_SHOWN_SCENES], score_scenes(run, examples, tested).mean()
     rows = {
-        "true": truth.numpy(),
-        "reconstructed": np.asarray(run.probability(pressure.numpy()) > run.record.threshold),
+        "true": data.occupancy[shown].values > 0,
+        "reconstructed": np.asarray(run.probability(examples.pressure(shown, 0)) > run.threshold),
     }
     save_figure(plot_shapes(data, rows, "Scenes that the network never saw"), folder / "shapes.png", force=True)
-    return {"f1": scores["f1"], "baseline_f1": scores["baseline_f1"]}
+    return {"f1": float(scores.f1), "baseline_f1": float(scores.baseline_f1)}
 
 
 def _write_report(folder: Path, figures: dict[str, float]) -> None:

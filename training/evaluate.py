@@ -1,0 +1,156 @@
+"""`twin evaluate`: how well a run does on labelled scenes."""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from twin.core import results
+from twin.core.errors import InputError, require_choice, require_seed
+from twin.core.output import check_output, whole_file
+from twin.core.progress import progress
+from twin.core.results import PathLike, Result
+from twin.datasets.generator import SPLITS
+from twin.training.baselines import Beamformer
+from twin.training.examples import Examples, in_blocks
+from twin.training.glints import TooManyCells
+from twin.training.metrics import depth_errors, filled, margin, scores
+from twin.training.run import Run, load_run
+
+_TUNING_SCENES, _NOISE_SCENES = 128, 256
+_ADDED_NOISE = (0, 6, 12, 18)  # dB
+_LEVEL_STEP = 6  # dB
+
+
+def evaluate(
+    run: PathLike | Run,
+    dataset: Result,
+    out: PathLike | None = None,
+    *,
+    split: str = "test",
+    seed: int = 0,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Score every ping of a `split` (or `all`), as means over scenes. `out` is a CSV file for each scene's scores.
+
+    Returns
+    -------
+    dict
+        `precision`, `recall`, `f1`, `iou` and `depth_error` (m), with the 95 % `interval` of each; the F1 of the best
+        constant (`baseline_f1`), of a beamformer, and of the run given another scene's echo (`shuffled_f1`); and F1
+        by shape, count, echo level and noise level.
+    """
+    require_choice("--split", split, (*SPLITS, "all"))
+    require_seed(seed)
+    if out is not None:
+        if Path(out).suffix.lower() != ".csv":
+            raise InputError(f"{out}: the name of this output must end in .csv.")
+        check_output(Path(out), force)
+    examples = fitted(trained := load_run(run), dataset)
+    scenes = examples.scenes(split)
+    table = score_scenes(trained, examples, scenes, _tuned_beamformer(trained, examples, scenes))
+    if out is not None:
+        with whole_file(Path(out)) as draft:
+            table.to_csv(draft, float_format="%.5g")
+    known = {name: column.dropna().to_numpy() for name, column in table.items()}
+    means = {name: float(values.mean()) if len(values) else None for name, values in known.items()}
+    return {
+        **means,
+        "f1_standard_error": float(table.f1.sem()) if len(scenes) > 1 else None,
+        "interval": {name: _interval(values) for name, values in known.items()},
+        **_by_group(table.f1.to_numpy(), examples, scenes),
+        "f1_by_noise_db": _by_noise(trained, examples, scenes[:_NOISE_SCENES], seed),
+        "threshold": trained.threshold,
+        "scenes": len(scenes),
+        "split": split,
+    } | results.origin_of(examples.data)
+
+
+def fitted(run: Run, dataset: Result) -> Examples:
+    """The dataset as the run hears it."""
+    whole = Examples.open(dataset)
+    data = run.fit(whole.data, whole.name)
+    if not all(data[a].shape == run.record[a].shape and np.allclose(data[a], run.record[a]) for a in "xyz"):
+        raise InputError(
+            f"{whole.name} does not fit the run: its region or voxels differ; make it with the run's recipe."
+        )
+    return Examples(data, whole.name)
+
+
+def score_scenes(
+    run: Run, examples: Examples, scenes: np.ndarray, beamformer: Beamformer | None = None
+) -> pd.DataFrame:
+    """A row for each scene, with the mean over its pings. The beamformer hears only the first."""
+    constant, columns = torch.from_numpy(run.record.constant.values).bool()[None], defaultdict[str, list](list)
+    with progress("Scoring", len(scenes)) as advance:
+        for block in in_blocks(scenes):
+            first = torch.from_numpy(examples.labels(block))
+            truth, by_ping = filled(first, run.rig.voxels), defaultdict[str, list](list)
+            for ping in range(examples.data.sizes["ping"]):
+                pressure = examples.pressure(block, ping)
+                predicted = run.probability(pressure) > run.threshold
+                for name, values in scores(predicted, truth).items():
+                    by_ping[name].append(values.numpy())
+                by_ping["depth_error"].append(depth_errors(predicted, first) * run.rig.size / run.rig.voxels)
+                if ping == 0:
+                    others = {"baseline_f1": constant, "beamformer_f1": beamformer(pressure) if beamformer else None}
+                    others["shuffled_f1"] = predicted.roll(1, 0) if len(block) > 1 else None
+                    for name, voxels in others.items():
+                        by_ping[name].append(
+                            np.full(len(block), np.nan) if voxels is None else scores(voxels, truth)["f1"].numpy()
+                        )
+            for name, pings in by_ping.items():
+                columns[name] += pd.DataFrame(np.array(pings)).mean().tolist()
+            advance(len(block))
+    return pd.DataFrame(columns, index=pd.Index(scenes, name="scene"))
+
+
+def _tuned_beamformer(run: Run, examples: Examples, scored: np.ndarray) -> Beamformer | None:
+    """Tuned on the validation split, or without one on the scored scenes, which flatters it."""
+    try:
+        beamformer = Beamformer(run.rig)
+    except TooManyCells:
+        return None
+    validation = examples.scenes("validation", required=False)
+    scenes = (validation if len(validation) else scored)[:_TUNING_SCENES]
+    beamformer.tune(examples.pressure(scenes, 0), torch.from_numpy(examples.labels(scenes)))
+    return beamformer
+
+
+def _by_group(f1: np.ndarray, examples: Examples, scenes: np.ndarray) -> dict[str, dict[str, Any]]:
+    """A scene counts for every shape in it. Its level is the weakest channel's, re the scene `sphere`."""
+    data, groups = examples.data, dict[str, dict[str, np.ndarray]]()
+    if "kept" in data:
+        kept = data.kept.values[scenes]
+        groups["f1_by_shape"] = dict(zip(data["shape"].values.tolist(), kept.T > 0, strict=True))
+        groups["f1_by_count"] = {str(count): kept.sum(axis=1) == count for count in np.unique(kept.sum(axis=1))}
+    if "energy" in data:
+        lows = (data.energy.values[scenes].min(axis=1) // _LEVEL_STEP * _LEVEL_STEP).astype(int)
+        groups["f1_by_echo_level_db"] = {f"{low} to {low + _LEVEL_STEP}": lows == low for low in np.unique(lows)}
+    return {
+        name: {label: _summary(f1[members]) for label, members in parts.items() if members.any()}
+        for name, parts in groups.items()
+    }
+
+
+def _by_noise(run: Run, examples: Examples, scenes: np.ndarray, seed: int) -> dict[str, Any]:
+    """With the sensor's noise raised by each number of dB, for the first ping of `scenes`."""
+    rng, f1 = np.random.default_rng(seed), defaultdict[int, list[float]](list)
+    for block in in_blocks(scenes) if examples.noise.any() else ():
+        pressure, truth = examples.pressure(block, 0), filled(torch.from_numpy(examples.labels(block)), run.rig.voxels)
+        for added in _ADDED_NOISE:
+            predicted = run.probability(examples.noisier(pressure, added, rng)) > run.threshold
+            f1[added] += scores(predicted, truth)["f1"].tolist()
+    return {f"+{added}": _summary(np.array(values)) for added, values in f1.items()}
+
+
+def _interval(values: np.ndarray) -> list[float] | None:
+    half = margin(values)
+    return None if half is None else (values.mean() + np.array([-half, half])).clip(0, 1).tolist()
+
+
+def _summary(f1: np.ndarray) -> dict[str, Any]:
+    return {"f1": float(f1.mean()), "interval": _interval(f1), "scenes": len(f1)}

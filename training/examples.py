@@ -1,0 +1,76 @@
+"""Reading labelled pings from a dataset. A label is held as each ray's first filled voxel, shape (y, z)."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from twin.core import results
+from twin.core.errors import InputError, suggest
+from twin.core.medium import Medium
+from twin.core.recording import sensor_of
+from twin.datasets.store import BLOCK
+
+
+class Examples:
+    """A dataset, read by blocks of neighbouring scenes, which share a file."""
+
+    def __init__(self, data: xr.Dataset, name: str) -> None:
+        self.data, self.name = data, name
+        self._splits = np.array(data.split.values.tolist())
+
+    @classmethod
+    def open(cls, dataset: results.Result, channels: tuple[str, ...] | None = None) -> "Examples":
+        data, name = results.open_as("dataset", dataset), results.name_of(dataset)
+        present = data.channel.values.tolist()
+        for unknown in set(channels or ()) - set(present):
+            raise InputError(f"{name} has no channel '{unknown}'; {suggest(unknown, present)}")
+        data = data.assign_attrs(sound_speed=Medium(**results.inputs_of(data)["recipe"]["medium"]).speed)
+        return cls(data.isel(channel=list(map(present.index, channels))) if channels else data, name)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What tells this dataset from another."""
+        return results.inputs_of(self.data) | {"seed": int(self.data.attrs["seed"]), "scenes": len(self._splits)}
+
+    def scenes(self, split: str, required: bool = True) -> np.ndarray:
+        """The indices of the scenes in `split`, or of `all`."""
+        scenes = np.flatnonzero((self._splits == split) | (split == "all"))
+        if required and not len(scenes):
+            raise InputError(
+                f"{self.name} has no scene in the split '{split}'; make it with more scenes, or another `split`."
+            )
+        return scenes
+
+    def pressure(self, scenes: np.ndarray, ping: int) -> np.ndarray:
+        """Shape (scene, channel, time)."""
+        pressure = _read(self.data.pressure.variable.isel(ping=ping).transpose("scene", "channel", "time"), scenes)
+        if not np.isfinite(pressure).all():
+            raise InputError(f"{self.name} holds samples that are not finite numbers.")
+        return pressure.astype(np.float32)
+
+    def labels(self, scenes: np.ndarray) -> np.ndarray:
+        occupancy = _read(self.data.occupancy.variable, scenes)
+        return occupancy.shape[1] - occupancy.sum(axis=1, dtype=np.int16)
+
+    @property
+    def noise(self) -> np.ndarray:
+        """The sensor's own, in Pa rms, shape (channel, 1)."""
+        return sensor_of(self.data).noise_levels[:, None]
+
+    def noisier(self, pressure: np.ndarray, decibels: np.ndarray | float, rng: np.random.Generator) -> np.ndarray:
+        """With white noise added, so that each ping's rises by that many `decibels`."""
+        added = np.sqrt(10 ** (np.reshape(decibels, (-1, 1, 1)) / 10) - 1) * self.noise
+        return pressure + added.astype(np.float32) * rng.standard_normal(pressure.shape, np.float32)
+
+
+def in_blocks(scenes: np.ndarray) -> list[np.ndarray]:
+    """Ascending `scenes`, in groups of up to a block's."""
+    return np.array_split(scenes, -(-len(scenes) // BLOCK))
+
+
+def _read(variable: xr.Variable, scenes: np.ndarray) -> np.ndarray:
+    """By one slice if they lie close, or else one by one: given a list of indices, zarr takes twenty times longer."""
+    if np.ptp(scenes) < 3 * len(scenes):
+        return variable[scenes.min() : scenes.max() + 1].values[scenes - scenes.min()]
+    return np.stack([variable[scene].values for scene in scenes])

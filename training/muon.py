@@ -1,0 +1,53 @@
+"""Muon (Jordan et al., 2024): momentum, orthogonalised for each weight matrix.
+
+torch's own computes in bfloat16, which takes most processors many times longer than the training step itself.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_MOMENTUM = 0.95
+_QUINTIC = (3.4445, -4.7750, 2.0315)  # five rounds of it take every singular value near 1
+
+
+class Muon(torch.optim.AdamW):
+    """AdamW, but for the groups that are marked `orthogonal`, whose updates are scaled to the size of AdamW's."""
+
+    def step(self, closure: Any = None) -> Any:
+        loss = closure() if closure else None
+        for group in self.param_groups:
+            if group.get("orthogonal"):
+                self._step_matrices(group)
+        super().step()
+        return loss
+
+    @torch.no_grad()
+    def _step_matrices(self, group: dict[str, Any]) -> None:
+        by_shape = defaultdict(list)
+        for weight in group["params"]:
+            by_shape[weight.shape].append(weight)
+        for shape, weights in by_shape.items():
+            directions = []
+            for weight in weights:
+                state = self.state[weight]
+                if not state:
+                    state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+                directions.append(weight.grad.lerp(state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM), _MOMENTUM))
+                weight.grad = None  # AdamW passes over it
+            for weight, update in zip(weights, _orthogonalised(torch.stack(directions)), strict=True):
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.sub_(update, alpha=0.2 * group["lr"] * max(shape) ** 0.5)
+
+
+def _orthogonalised(matrices: Tensor) -> Tensor:
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.mT).mT
+    matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
+    for _ in range(5):
+        gram = matrices @ matrices.mT
+        mix = torch.baddbmm(gram, gram, gram, beta=_QUINTIC[1], alpha=_QUINTIC[2])
+        matrices = torch.baddbmm(matrices, mix, matrices, beta=_QUINTIC[0])
+    return matrices

@@ -1,0 +1,85 @@
+"""`twin reconstruct`: pings to shapes."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from twin.core import results
+from twin.core.errors import InputError, require_range
+from twin.core.export import check_export, save
+from twin.core.model import MESH_SUFFIXES
+from twin.core.output import check_output, whole_file
+from twin.core.progress import progress, require_memory
+from twin.core.results import PathLike, Result, variable
+from twin.meshes.voxels import surface_of
+from twin.plots.plot import check_picture, plot
+from twin.training.examples import in_blocks
+from twin.training.run import Run, load_run
+
+
+def reconstruct(
+    run: PathLike | Run,
+    recording: Result,
+    out: PathLike | None = None,
+    *,
+    ping: int | None = None,
+    mesh: PathLike | None = None,
+    picture: PathLike | None = None,
+    force: bool = False,
+) -> xr.Dataset:
+    """Turn each ping of a recording into `probability(ping, x, y, z)`; above `threshold` a voxel counts as filled.
+
+    Parameters
+    ----------
+    run
+        A run folder, the built-in `bat-i`, or what `twin.load_run` returns, which saves loading it for every call.
+    ping
+        Take only this one, counted from 0.
+    mesh, picture
+        Also write the shape of one ping as a mesh in metres, and a 3D view beside three plane ones.
+    """
+    check_export("reconstruction", out, force)
+    if mesh is not None:
+        if Path(mesh).suffix.lower() not in MESH_SUFFIXES:
+            raise InputError(f"{mesh}: the name of a mesh must end in {', '.join(MESH_SUFFIXES)}.")
+        check_output(Path(mesh), force)
+    if picture is not None:
+        check_picture(Path(picture), force)
+    trained, name = load_run(run), results.name_of(recording)
+    signals = trained.fit(results.open_as("recording", recording), name)
+    if ping is not None:
+        require_range("--ping", ping, 0, signals.sizes["ping"] - 1)
+        signals = signals.isel(ping=[ping])
+    if mesh is not None and signals.sizes["ping"] > 1:
+        raise InputError(f"{name} has {signals.sizes['ping']} pings, and a mesh holds one; choose it with --ping.")
+
+    inputs = {"run": results.inputs_of(trained.record), "recording": results.inputs_of(signals), "ping": ping}
+    result = xr.Dataset(
+        {"probability": variable(("ping", "x", "y", "z"), _probability(trained, signals, name))},
+        coords={axis: trained.record[axis] for axis in "xyz"},
+        attrs=results.provenance("reconstruction", inputs)
+        | {"threshold": trained.threshold}
+        | results.origin_of(signals),
+    )
+    save(result, out, force=force)
+    if picture is not None:
+        plot(result, picture, force=force)
+    if mesh is not None:
+        surface = surface_of(result.probability[0].values, trained.threshold, np.array([result[a] for a in "xyz"]))
+        with whole_file(Path(mesh)) as draft:
+            surface.export(draft)
+    return result
+
+
+def _probability(run: Run, signals: xr.Dataset, name: str) -> np.ndarray:
+    pressure = signals.pressure.transpose("ping", "channel", "time").values
+    if not np.isfinite(pressure).all():
+        raise InputError(f"{name} holds samples that are not finite numbers.")
+    require_memory("This reconstruction", 8 * len(pressure) * run.rig.voxels**3, "use fewer pings, or --ping")
+    probability = np.empty((len(pressure), *run.record.constant.shape), np.float32)
+    with progress("Pings", len(pressure)) as advance:
+        for pings in in_blocks(np.arange(len(pressure))):
+            probability[pings] = run.probability(pressure[pings]).numpy()
+            advance(len(pings))
+    return probability

@@ -1,0 +1,64 @@
+"""What a front end knows of the sensor and the region. It comes from a dataset or a run alone, without other files."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from twin.core.recording import sensor_of
+from twin.core.sensor import DirectivityFile, Sensor
+
+_DEEPEST = 0.18  # of a response's peak: lifting more would lift mostly noise
+
+
+@dataclass(frozen=True)
+class Rig:
+    """Its signals have `samples` samples, from `start` seconds after the call began. The region is a cube."""
+
+    sensor: Sensor
+    call: np.ndarray
+    band: tuple[float, float]
+    start: float
+    samples: int
+    speed: float
+    centre: np.ndarray
+    size: float
+    voxels: int
+
+    @classmethod
+    def of(cls, axes: xr.Dataset) -> "Rig":
+        voxels = axes.sizes["x"]
+        return cls(
+            sensor=sensor_of(axes),
+            call=axes.call.values,
+            band=tuple(axes.attrs["band"]),
+            start=float(axes.time[0]),
+            samples=axes.sizes["time"],
+            speed=float(axes.attrs["sound_speed"]),
+            centre=np.array([axes[axis].values.mean() for axis in "xyz"]),
+            size=float(np.ptp(axes.x.values)) * voxels / (voxels - 1),
+            voxels=voxels,
+        )
+
+    @property
+    def rate(self) -> int:
+        return self.sensor.sample_rate
+
+    @property
+    def microphones(self) -> int:
+        return len(self.sensor.microphones)
+
+    @property
+    def has_ears(self) -> bool:
+        return any(
+            isinstance(form := part.directivity, DirectivityFile) and form.ear for part in self.sensor.microphones
+        )
+
+    def equaliser(self, frequencies: np.ndarray) -> np.ndarray:
+        """What undoes each channel's gain and responses, shape (microphone, frequency), but for their deep valleys."""
+        whole, inside = (
+            self.sensor.emitter.filter(each) * self.sensor.sensitivities(each)
+            for each in (frequencies, np.linspace(*self.band, 64))
+        )
+        least = _DEEPEST * np.abs(inside).max(axis=1, keepdims=True)
+        return np.exp(-1j * np.angle(whole)) / np.maximum(np.abs(whole), least)
