@@ -1,1 +1,1 @@
-"""The place for devices, capture and calibration. It holds no code yet."""
+"""From the twin to the bench: capture, import, calibration and comparison."""

@@ -26,8 +26,9 @@ def load_sensor(source: Source | Sensor, folder: Path = Path(), within: str = ""
     return _load(Sensor, source, folder, within)
 
 
-def load_scene(source: Source | Scene) -> Scene:
-    return _load(Scene, source, Path())
+def load_scene(source: Source | Scene, sensor: Sensor | None = None) -> Scene:
+    """A scene that names no sensor gets `sensor`."""
+    return _load(Scene, source, Path(), defaults={"sensor": sensor} if sensor else {})
 
 
 def load_recipe(source: Source | Recipe) -> Recipe:
@@ -44,7 +45,9 @@ def find_run(run: str | Path) -> Path:
     return Path(run) if Path(run).exists() else names.get(str(run).lower(), Path(run))
 
 
-def _load(model: type[M], source: Any, folder: Path, within: str = "", depth: int = 0) -> M:
+def _load(
+    model: type[M], source: Any, folder: Path, within: str = "", depth: int = 0, defaults: Mapping[str, Any] = {}
+) -> M:
     """`within` names the file and field that refer to `source`, for messages."""
     kind = model.__name__.lower()
     if isinstance(source, model):
@@ -57,8 +60,9 @@ def _load(model: type[M], source: Any, folder: Path, within: str = "", depth: in
     if "base" in table:
         if depth > _DEEPEST_BASE:
             raise InputError(f"{name}: `base` leads back to this file; name another {kind}.")
-        base = _load(model, table.pop("base"), folder, f"{name}: base", depth + 1)
+        base = _load(model, table.pop("base"), folder, f"{name}: base", depth + 1, defaults)
         table = _overlay(base.model_dump(), table, name)
+    table = {**defaults, **table}
     if "sensor" in table and "sensor" in model.model_fields:
         table["sensor"] = _load(Sensor, table["sensor"], folder, f"{name}: sensor")
     return validate(model, table, name, folder)

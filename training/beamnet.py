@@ -15,6 +15,7 @@ _PAIR_FEATURES = 24
 _PEN = 32  # hidden units of the small network that each glint draws with
 _SCALE = 5.0  # of the network's lengths in the region's edge: an object is about 1 in radius
 _FAINTEST = 2.5  # times the noise's amplitude
+_UNSEEN = 1e-3  # a surface of less weight on a ray, as nearly all are, is not drawn
 _DRAWING = 12  # tokens; fainter glints only inform these
 _RAYS, _DEPTHS = 8, 6  # of a training example: rays along each side, and points on each
 
@@ -80,7 +81,9 @@ class BeamNet(nn.Module):
         )
         depths = (depths * (self.voxels / _DEPTHS)).long().clamp(max=self.voxels - 1)
         filled = (depths >= first.flatten(1).gather(1, rays[..., 0] * self.voxels + rays[..., 1])[:, None]).float()
-        hazard = self._hazard(*self._surfaces(heard, self._length(rays)), self._length(depths)) + 1e-5
+        weight, depth, sharpness = (each[:, :, None] for each in self._surfaces(heard, self._length(rays)))
+        behind = torch.addcmul(-depth * sharpness, sharpness, self._length(depths)[:, None]).sigmoid()
+        hazard = (behind * weight).sum(1) + 1e-5  # minus the log of the chance that a point is empty
         probability = -torch.expm1(-hazard)
         entropy = (hazard * (1 - filled) - filled * probability.log()).mean()
         hits, total = (probability * filled).sum((1, 2)), (probability + filled).sum((1, 2))
@@ -89,9 +92,13 @@ class BeamNet(nn.Module):
     def forward(self, heard: Tensor, stride: int = 1) -> Tensor:
         """The probability of every `stride`th voxel, shape (batch, x, y, z)."""
         places = self._length(torch.arange(stride // 2, self.voxels, stride, device=heard.device))
-        surfaces = self._surfaces(heard, torch.cartesian_prod(places, places)[None])
-        hazard = torch.cat([self._hazard(*surfaces, some[None, :, None]) for some in places.split(4)], dim=1)
-        return -torch.expm1(-hazard).unflatten(2, (len(places), -1))
+        weight, depth, sharpness = self._surfaces(heard, torch.cartesian_prod(places, places)[None])
+        scene, _, ray = drawn = torch.nonzero(weight > _UNSEEN, as_tuple=True)
+        behind = ((places - depth[drawn][:, None]) * sharpness[drawn][:, None]).sigmoid_().mul_(weight[drawn][:, None])
+        hazard = behind.new_zeros(len(heard) * len(places) ** 2, len(places)).index_add_(
+            0, scene * len(places) ** 2 + ray, behind
+        )
+        return (1 - hazard.neg_().exp_()).view(-1, *[len(places)] * 3).permute(0, 3, 1, 2).contiguous()
 
     def _length(self, voxel: Tensor) -> Tensor:
         return ((voxel + 0.5) / self.voxels - 0.5) * _SCALE
@@ -110,11 +117,6 @@ class BeamNet(nn.Module):
         weight, depth, sharpness = ((hidden @ inks.unflatten(2, (_PEN, 3))).mT + offsets[..., None]).float().unbind(2)
         weight = functional.softplus(weight + absent[..., None])
         return weight, depth + places[..., :1], 3 * functional.softplus(sharpness) + 0.5
-
-    def _hazard(self, weight: Tensor, depth: Tensor, sharpness: Tensor, x: Tensor) -> Tensor:
-        """Minus the log of the chance that the points `x` (batch, point, ray) are empty."""
-        behind = torch.addcmul((-depth * sharpness)[:, :, None], sharpness[:, :, None], x[:, None]).sigmoid()
-        return (behind * weight[:, :, None]).sum(1)
 
     def _encode(self, heard: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Tokens, their places, and a large negative number for those too faint to count. The first is no glint."""

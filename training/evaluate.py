@@ -20,7 +20,7 @@ from twin.training.glints import TooManyCells
 from twin.training.metrics import depth_errors, filled, margin, scores
 from twin.training.run import Run, load_run
 
-_TUNING_SCENES, _NOISE_SCENES = 128, 256
+_TUNING_SCENES, _NOISE_SCENES = 128, 128
 _ADDED_NOISE = (0, 6, 12, 18)  # dB
 _LEVEL_STEP = 6  # dB
 
@@ -73,10 +73,7 @@ def fitted(run: Run, dataset: Result) -> Examples:
     """The dataset as the run hears it."""
     whole = Examples.open(dataset)
     data = run.fit(whole.data, whole.name)
-    if not all(data[a].shape == run.record[a].shape and np.allclose(data[a], run.record[a]) for a in "xyz"):
-        raise InputError(
-            f"{whole.name} does not fit the run: its region or voxels differ; make it with the run's recipe."
-        )
+    run.require_region(data, whole.name)
     return Examples(data, whole.name)
 
 

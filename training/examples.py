@@ -8,7 +8,9 @@ import xarray as xr
 from twin.core import results
 from twin.core.errors import InputError, suggest
 from twin.core.medium import Medium
-from twin.core.recording import sensor_of
+from twin.core.recipe import Region
+from twin.core.recording import sensor_of, span_of
+from twin.datasets.generator import SPLITS
 from twin.datasets.store import BLOCK
 
 
@@ -17,7 +19,8 @@ class Examples:
 
     def __init__(self, data: xr.Dataset, name: str) -> None:
         self.data, self.name = data, name
-        self._splits = np.array(data.split.values.tolist())
+        labels = np.array(data.split.values.tolist())
+        self._splits = {split: np.flatnonzero(labels == split) for split in SPLITS}
 
     @classmethod
     def open(cls, dataset: results.Result, channels: tuple[str, ...] | None = None) -> "Examples":
@@ -25,17 +28,37 @@ class Examples:
         present = data.channel.values.tolist()
         for unknown in set(channels or ()) - set(present):
             raise InputError(f"{name} has no channel '{unknown}'; {suggest(unknown, present)}")
-        data = data.assign_attrs(sound_speed=Medium(**results.inputs_of(data)["recipe"]["medium"]).speed)
+        speed = data.attrs.get("sound_speed") or Medium(**results.inputs_of(data)["recipe"]["medium"]).speed
+        data = data.assign_attrs(sound_speed=speed)
         return cls(data.isel(channel=list(map(present.index, channels))) if channels else data, name)
+
+    def in_region(self) -> "Examples":
+        """Cut to the time of the region's echoes, as a simulated dataset already is."""
+        if "draws" in self.data:
+            return self
+        sensor, region = sensor_of(self.data), Region(**results.inputs_of(self.data)["recipe"]["region"])
+        span = span_of(sensor, self.data.sizes["call_time"], region.paths(sensor.positions) / self.data.sound_speed)
+        if span.stop > self.data.sizes["time"]:
+            raise InputError(
+                f"The pings of {self.name} end before the region's echoes, at {span.stop / sensor.sample_rate:.4f} s; "
+                "record for longer, or import them with a --recipe whose region is nearer."
+            )
+        return Examples(self.data.isel(time=slice(span.start, span.stop)), self.name)
+
+    def split_as(self, **splits: np.ndarray) -> "Examples":
+        """With these scenes in each split, which may overlap."""
+        other = Examples(self.data, self.name)
+        other._splits = splits
+        return other
 
     @property
     def identity(self) -> dict[str, Any]:
         """What tells this dataset from another."""
-        return results.inputs_of(self.data) | {"seed": int(self.data.attrs["seed"]), "scenes": len(self._splits)}
+        return results.inputs_of(self.data) | {"seed": int(self.data.attrs["seed"]), "scenes": self.data.sizes["scene"]}
 
     def scenes(self, split: str, required: bool = True) -> np.ndarray:
         """The indices of the scenes in `split`, or of `all`."""
-        scenes = np.flatnonzero((self._splits == split) | (split == "all"))
+        scenes = np.arange(self.data.sizes["scene"]) if split == "all" else self._splits[split]
         if required and not len(scenes):
             raise InputError(
                 f"{self.name} has no scene in the split '{split}'; make it with more scenes, or another `split`."

@@ -9,7 +9,8 @@ import xarray as xr
 from torch import Tensor
 
 from twin.core.errors import InputError
-from twin.core.recording import sensor_of
+from twin.core.progress import say
+from twin.core.recording import is_calibrated, sensor_of
 from twin.core.results import RUN_FILE, PathLike, inputs_of, open_as, write_netcdf
 from twin.scenes import find_run
 from twin.training.models import Network, front_end_of, network_of
@@ -49,13 +50,22 @@ class Run:
             raise InputError(f"{name} does not fit the run: it lacks the channels {', '.join(missing)}.")
         signals = signals.isel(channel=list(map(channels.index, wanted)))
         if difference := self._difference(signals):
-            raise InputError(f"{name} does not fit the run: {difference}.")
-        needed = self.record.time.values[[0, -1]] + sensor_of(signals).latency - self.rig.sensor.latency
+            raise InputError(f"{name} does not fit the run: {difference}. `twin finetune` adapts a run to a rig.")
+        theirs, ours = sensor_of(signals), self.rig.sensor
+        if not is_calibrated(signals) and self.record.attrs.get("calibrated", 1):
+            say(f"{name} is not in Pa, and the run reads size from level; import it with --pascals, or calibrate.")
+        needed = self.record.time.values[[0, -1]] + theirs.latency - ours.latency
         first = round((needed[0] - float(signals.time[0])) * self.rig.rate)
         if first < 0 or first + self.rig.samples > signals.sizes["time"]:
             spans = ["{:.2f} to {:.2f} ms".format(*1e3 * ends) for ends in (signals.time.values[[0, -1]], needed)]
             raise InputError(f"{name} covers {spans[0]}, and the run needs {spans[1]}; record all of that time.")
         return signals.isel(time=slice(first, first + self.rig.samples))
+
+    def require_region(self, dataset: xr.Dataset, name: str) -> None:
+        if not all(dataset[a].shape == self.record[a].shape and np.allclose(dataset[a], self.record[a]) for a in "xyz"):
+            raise InputError(
+                f"{name} does not fit the run: its region or voxels differ; make it with the run's recipe."
+            )
 
     def _difference(self, signals: xr.Dataset) -> str | None:
         if (rate := signals.attrs["sample_rate"]) != self.rig.rate:

@@ -36,7 +36,7 @@ class Symmetry:
 def symmetries(dataset: xr.Dataset) -> list[Symmetry]:
     """The identity comes first, and a real rig has no other. Scenes that have an up and a down keep them."""
     found = [Symmetry(False, (1, 1), list(range(dataset.sizes["channel"])))]
-    if dataset.attrs.get("origin") != "simulated":
+    if dataset.attrs.get("origin") != "simulated" or "draws" not in dataset:
         return found
     recipe, scene = inputs_of(dataset)["recipe"], scene_of(dataset, 0, varied=False)
     upright = recipe["objects"]["resting"] or recipe["objects"]["rotation"] or (recipe["vary"] or {}).get("floor")

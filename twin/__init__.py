@@ -9,6 +9,7 @@ from typing import Any
 _HOMES = {
     "InputError": "core.errors",
     "Medium": "core.medium",
+    "Sensor": "core.sensor",
     "open": "core.export",
     "save": "core.export",
     "export": "core.export",
@@ -34,6 +35,14 @@ _HOMES = {
     "ablate": "training.ablate",
     "load_run": "training.run",
     "reconstruct": "training.reconstruct",
+    "finetune": "training.finetune",
+    "devices": "hw.devices",
+    "capture": "hw.capture",
+    "collect": "hw.collect",
+    "import_": "hw.importing",
+    "calibrate": "hw.calibrate",
+    "compare": "hw.compare",
+    "rig": "hw.virtual",
     "demo": "workflows.demo",
 }
 

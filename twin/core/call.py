@@ -9,6 +9,7 @@ from scipy import fft
 
 from twin.core.errors import InputError
 from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, kind_of
+from twin.core.sample_rate import true_rate
 
 LONGEST_CALL = 1.0  # s
 _FRAME, _LEAST_FRAMES = 256, 400  # samples, and frames that tell a background from the call
@@ -77,7 +78,7 @@ class Sweep(Model):
 
 
 class RecordedCall(Model):
-    """A call from a mono sound file, at the rate in its header, scaled to `level` over its whole length.
+    """A call from a mono sound file, at its true rate, scaled to `level` over its whole length.
 
     `window` cuts it from a longer recording, in s. `passband`, in Hz, filters it.
     """
@@ -120,7 +121,7 @@ class RecordedCall(Model):
     def _read(self) -> tuple[np.ndarray, int]:
         try:
             with soundfile.SoundFile(self.file) as sound:
-                rate = sound.samplerate
+                rate = true_rate(self.file, sound.samplerate)
                 first, last = (min(round(rate * end), sound.frames) for end in self.window or (0, sound.frames))
                 if sound.channels != 1 or last - first > LONGEST_CALL * rate:
                     raise InputError(

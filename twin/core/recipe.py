@@ -1,5 +1,6 @@
 """How the scenes of a dataset are drawn. Lengths are in metres, in the sensor's frame."""
 
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from twin.core.call import Level
+from twin.core.errors import InputError
 from twin.core.medium import Humidity, Medium, Temperature
 from twin.core.model import MESH_SUFFIXES, FalseIsNone, File, Lowercase, Model, Number, Units, Vector
 from twin.core.scene import MOST_PINGS, Effects, Length
@@ -55,6 +57,15 @@ class Region(Model):
     def voxel_centres(self) -> np.ndarray:
         """Ascending coordinates along x, y and z, shape (3, voxels)."""
         return np.array(self.centre)[:, None] + self.size * ((np.arange(self.voxels) + 0.5) / self.voxels - 0.5)
+
+    def paths(self, positions: np.ndarray) -> np.ndarray:
+        """Bounds on the length of a path from the first of `positions`, by a point in it, to any other."""
+        centre, half = np.array(self.centre), self.size / 2
+        gaps = np.linalg.norm(positions - np.clip(positions, centre - half, centre + half), axis=1)
+        if gaps.min() == 0:
+            raise InputError("The recipe's region holds the sensor; move region.centre away from it.")
+        far = np.linalg.norm(centre + half * np.array(list(product([-1, 1], repeat=3)))[:, None] - positions, axis=2)
+        return np.array([gaps[0] + gaps[1:].min(), np.max(far[:, :1] + far[:, 1:])])
 
 
 class Objects(Model):

@@ -34,16 +34,42 @@ def sensor_of(signals: xr.Dataset) -> Sensor:
     return sensor.model_copy(update={"microphones": tuple(used)})
 
 
+def span_of(sensor: Sensor, call_samples: int, travel: np.ndarray) -> range:
+    """The samples, counted from the call's start, that hold the echoes which `travel` from and to so many seconds."""
+    first, last = travel + sensor.latency + [-0.125e-3, 0.5e-3]
+    return range(max(0, int(first * sensor.sample_rate)), int(last * sensor.sample_rate) + call_samples)
+
+
+def is_calibrated(signals: xr.Dataset) -> bool:
+    """Whether its levels can be set against the twin's: they are in Pa, or its sensor's gains were fitted to them."""
+    calibration = sensor_of(signals).calibration
+    return signals.pressure.attrs.get("units") == "Pa" or bool(calibration and "gains" in calibration.uncertainty)
+
+
 def make_recording(
-    pressure: np.ndarray, sensor: Sensor, inputs: Mapping[str, Any], seed: int, direct: np.ndarray | None = None
+    pressure: np.ndarray,
+    sensor: Sensor,
+    inputs: Mapping[str, Any],
+    seed: int,
+    direct: np.ndarray | None = None,
+    units: str = "Pa",
 ) -> xr.Dataset:
-    """A recording of `pressure` (ping, channel, time) in Pa, from the call on; `direct` is part of it."""
-    signals = {"pressure": variable(("ping", "channel", "time"), np.asarray(pressure, np.float32), "Pa")}
+    """A recording of `pressure` (ping, channel, time), from the call on; `direct` is part of it."""
+    signals = {"pressure": variable(("ping", "channel", "time"), np.asarray(pressure, np.float32), units)}
     if direct is not None:
         signals["direct"] = variable(("channel", "time"), direct, "Pa")
     recording = signal_axes(sensor, 0, pressure.shape[-1], **signals)
     recording.attrs.update(provenance("recording", inputs, seed))
     return recording
+
+
+def subtract_background(recording: xr.Dataset, empty: np.ndarray) -> xr.Dataset:
+    """`empty` (channel, time) is a ping of the empty scene, which is kept as `background`."""
+    recording = recording.isel(time=slice(empty.shape[1]))
+    background = variable(("channel", "time"), empty[:, : recording.sizes["time"]], recording.pressure.units)
+    return recording.assign(
+        pressure=recording.pressure.copy(data=recording.pressure.values - background.values), background=background
+    )
 
 
 def without_direct(recording: xr.Dataset) -> xr.DataArray:

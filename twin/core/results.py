@@ -22,6 +22,7 @@ Kind = Literal[
     "strength",
     "recording",
     "hearing",
+    "comparison",
     "dataset",
     "run",
     "reconstruction",
@@ -86,7 +87,7 @@ def open(path: PathLike) -> xr.Dataset:
     if not path.exists():
         raise InputError(f"{path}: there is no such file or folder.")
     if path.suffix.lower() == ".wav":
-        raise InputError(f"{path} holds neither the call nor the sensor; save the recording as .nc, and give that.")
+        raise InputError(f"{path} holds neither the call nor the sensor; `twin import` makes a recording of it.")
     try:
         if (path / "zarr.json").exists():
             result = xr.open_dataset(path, engine="zarr", cache=False, decode_times=False, decode_timedelta=False)

@@ -102,6 +102,19 @@ class Microphone(Transducer):
     noise: Annotated[Level | None, FalseIsNone] = None
 
 
+class Calibration(Model):
+    """What `twin calibrate` found beside the sensor's own values. Each `uncertainty` is a standard deviation."""
+
+    sound_speed: Annotated[Number, Field(ge=50, le=10e3)] | None = None
+    undetermined: tuple[str, ...] = ()
+    uncertainty: dict[str, Any] = Field(default_factory=dict)
+    residual: dict[str, float] = Field(default_factory=dict)
+    noise_spectrum: dict[str, Any] = Field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
+
+
 class Sensor(Moving):
     """Emitter and microphones are placed in the sensor's frame. `noise` is white, in dB SPL rms per channel.
 
@@ -118,6 +131,7 @@ class Sensor(Moving):
     call: Call
     emitter: Transducer = Transducer()
     microphones: tuple[Microphone, ...] = Field(alias="microphone", min_length=1, max_length=256)
+    calibration: Annotated[Calibration | None, FalseIsNone] = Field(None, exclude_if=lambda table: table is None)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,5 +1,6 @@
 """The few figures of a result that a command prints."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,9 +9,12 @@ import xarray as xr
 
 from twin.core.directivity import decibels, over_directions
 from twin.core.results import origin_of
+from twin.core.sensor import Calibration, Sensor
 
 
-def summarise(result: xr.Dataset) -> dict[str, Any]:
+def summarise(result: xr.Dataset | Sensor) -> dict[str, Any]:
+    if isinstance(result, Sensor):
+        return _calibrated(result)
     kind, sizes = result.attrs["kind"], result.sizes
     figures: dict[str, Any] = {"kind": kind}
     match kind:
@@ -54,24 +58,55 @@ def summarise(result: xr.Dataset) -> dict[str, Any]:
             peaks = abs(result.pressure).max(["ping", "time"]).values.astype(float)
             figures |= {
                 "channels": result.channel.values.tolist(),
-                "solver": result.attrs.get("solver"),
                 "pings": sizes["ping"],
                 "seconds": sizes["time"] / result.attrs["sample_rate"],
-                "peak_db_spl": decibels(peaks / 20e-6).round(1).tolist(),
             }
+            figures |= {
+                name: result.attrs[name]
+                for name in ("solver", "sample_rate", "recorded_rate", "retaken")
+                if name in result.attrs
+            }
+            name, reference = ("peak_db_spl", 20e-6) if result.pressure.units == "Pa" else ("peak_db", 1)
+            figures[name] = decibels(peaks / reference).round(1).tolist()
+        case "comparison":
+            measures = result.drop_vars("envelope").fillna(np.inf).median("ping")
+            for measure, values in measures.items():
+                known = [value if np.isfinite(value) else None for value in values.values.tolist()]
+                figures[str(measure)] = dict(zip(result.channel.values.tolist(), known, strict=True))
+            figures |= {"pings": sizes["ping"], "origins": list(result.attrs["origins"])}
         case "dataset":
             splits, counts = np.unique(result.split.values.tolist(), return_counts=True)
             figures |= dict(zip(splits.tolist(), counts.tolist(), strict=True))
-            figures["share_kept"] = sizes["scene"] / int(result.draws.sum())
-            drawn, kept = (result[name].sum("scene").values for name in ("drawn", "kept"))
-            pairs = zip(result["shape"].values, kept.tolist(), drawn.tolist(), strict=True)
-            figures["objects"] = {shape: {"kept": some, "drawn": every} for shape, some, every in pairs}
+            figures["pings"] = sizes["ping"]
+            if "draws" in result:
+                figures["share_kept"] = sizes["scene"] / int(result.draws.sum())
+            totals = {name: result[name].sum("scene").values.tolist() for name in ("kept", "drawn") if name in result}
+            figures["objects"] = {
+                shape: {name: values[index] for name, values in totals.items()}
+                for index, shape in enumerate(result["shape"].values)
+            }
         case "run":
             figures |= {"steps": int(result.step[-1]), "validation_f1": float(result.validation_f1.max())}
+            figures |= json.loads(result.attrs.get("held_out", "{}"))
         case "reconstruction":
             occupied = (result.probability > result.attrs["threshold"]).mean(["x", "y", "z"])
             figures["share_occupied"] = occupied.values.tolist()
     return figures | origin_of(result)
+
+
+def _calibrated(sensor: Sensor) -> dict[str, Any]:
+    found = sensor.calibration or Calibration()
+    return {
+        "latency": sensor.latency,
+        "sound_speed": found.sound_speed,
+        "position": {each.name: list(each.position) for each in sensor.microphones},
+        "gain": {each.name: each.gain for each in sensor.microphones},
+        "aperture": getattr(sensor.emitter.directivity, "piston", None),
+        "noise": {each.name: each.noise for each in sensor.microphones},
+        "uncertainty": found.uncertainty,
+        "residual": found.residual,
+        "undetermined": list(found.undetermined),
+    }
 
 
 def _information(result: xr.Dataset) -> dict[str, Any]:

@@ -30,11 +30,25 @@ _COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's er
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> dict[str, np.ndarray]:
     """The named columns, a value for each line. Angles are in degrees, and frequencies in Hz unless headed kHz."""
+    header, rows = read_rows(path, required, optional)
+    columns = {name: list[float]() for name in header}
+    in_khz = "khz" in header.get("frequency", "")
+    for where, row in rows:
+        if "frequency" in columns and not in_khz and _THOUSANDS.fullmatch(cell := row["frequency"]):
+            raise InputError(f"{where}: frequency is '{cell}'; write Hz without a separator, or head the column kHz.")
+        for name, values in columns.items():
+            values.append(_number(row[name], name, where))
+    return {name: np.multiply(values, 1e3 if in_khz and name == "frequency" else 1) for name, values in columns.items()}
+
+
+def read_rows(
+    path: Path, required: Sequence[str], optional: Sequence[str] = ()
+) -> tuple[dict[str, str], list[tuple[str, dict[str, str]]]]:
+    """The heading of each named column that is there; and for each line, its place for messages and its cells."""
     lines = read_text(path).splitlines()
     start, separator, header = _find_header(lines, required, optional, path)
     names = [_UNIT.sub("", cell) for cell in header]
-    columns = {name: list[float]() for name in (*required, *optional) if name in names}
-    in_khz = "frequency" in columns and "khz" in header[names.index("frequency")]
+    headings, rows = {name: header[names.index(name)] for name in (*required, *optional) if name in names}, []
     for number, line in enumerate(lines[start:], start + 1):
         cells = _cells(line, separator)
         if not any(cells) or _COMMENT.match(line):
@@ -43,13 +57,10 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         if any(cells[len(header) :]):
             raise InputError(f"{where} has more values than the header; with decimal commas, separate columns by ;")
         row = dict(zip(names, cells, strict=False))
-        if "frequency" in columns and not in_khz and _THOUSANDS.fullmatch(cell := row.get("frequency", "")):
-            raise InputError(f"{where}: frequency is '{cell}'; write Hz without a separator, or head the column kHz.")
-        for name, values in columns.items():
-            values.append(_number(row.get(name, ""), name, where))
-    if not 0 < (rows := len(columns[required[0]])) <= MOST_ROWS:
-        raise InputError(f"{path} has {rows:,} rows; give from 1 to {MOST_ROWS:,}.")
-    return {name: np.multiply(values, 1e3 if in_khz and name == "frequency" else 1) for name, values in columns.items()}
+        rows.append((where, {name: row.get(name, "") for name in headings}))
+    if not 0 < len(rows) <= MOST_ROWS:
+        raise InputError(f"{path} has {len(rows):,} rows; give from 1 to {MOST_ROWS:,}.")
+    return headings, rows
 
 
 def from_csv(required: Sequence[str], optional: Sequence[str]) -> BeforeValidator:

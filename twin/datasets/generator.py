@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -49,11 +48,6 @@ class Generator:
         with _BLAS.limit(limits=1):  # its rounding depends on its threads
             scenes = [self._scene(index) for index in indices]
         return {name: np.array([scene[name] for scene in scenes]) for name in scenes[0]}
-
-    def splits(self, count: int) -> np.ndarray:
-        """Golden-ratio steps give each split its share even of few scenes, whatever their number."""
-        places = (np.random.default_rng(self.seed).random() + GOLDEN * np.arange(count)) % 1
-        return np.array(SPLITS, object)[np.searchsorted(np.cumsum(self.recipe.split[:2]), places, side="right")]
 
     def _scene(self, index: int) -> dict[str, Any]:
         recipe, rng, drawn = self.recipe, np.random.default_rng([self.seed, index]), []
@@ -102,13 +96,8 @@ class Generator:
 
     def _region_span(self) -> range:
         """Of the region's echoes, however the scenes vary."""
-        recipe, positions = self.recipe, self._sonar.positions
-        centre, half = np.array(recipe.region.centre), recipe.region.size / 2
-        gaps = np.linalg.norm(positions - np.clip(positions, centre - half, centre + half), axis=1)
-        if gaps.min() == 0:
-            raise InputError("The recipe's region holds the sensor; move region.centre away from it.")
-        corners = centre + half * np.array(list(product([-1, 1], repeat=3)))
-        paths, speed = np.array([gaps[0] + gaps[1:].min(), self._sonar.path_range(corners)[1]]), recipe.medium.speed
+        recipe = self.recipe
+        paths, speed = recipe.region.paths(self._sonar.positions), recipe.medium.speed
         if recipe.vary and recipe.vary.temperature:
             paths *= [
                 speed / recipe.medium.model_copy(update={"temperature": each}).speed
@@ -123,6 +112,12 @@ class Generator:
         sphere = make_body(load_scene("sphere").objects[0], self._sonar.wavelength)
         span = self._chain.span(*self._sonar.path_range(sphere.points(sphere.shape.panels.vertices)))
         return np.sum(self._echoes(self._chain, Moment(self._sonar, [sphere]), span) ** 2, axis=1, dtype=float) + 1e-30
+
+
+def spread_splits(count: int, shares: Sequence[float], seed: int) -> np.ndarray:
+    """Golden-ratio steps give each split its share even of few scenes, whatever their number."""
+    places = (np.random.default_rng(seed).random() + GOLDEN * np.arange(count)) % 1
+    return np.array(SPLITS, object)[np.searchsorted(np.cumsum(shares[:2]), places, side="right")]
 
 
 def _tables(things: Sequence[Thing]) -> list[dict[str, Any]]:

@@ -10,12 +10,13 @@ from typing import Any
 
 import dask.array
 import numpy as np
+import xarray as xr
 import zarr
 from zarr.codecs import BloscCodec
 
 from twin.core.recording import signal_axes
 from twin.core.results import digests, variable
-from twin.datasets.generator import Block, Generator
+from twin.datasets.generator import Block, Generator, spread_splits
 from twin.datasets.labels import occupancy
 
 BLOCK = 32  # scenes in one file; each ping and each label can still be read alone
@@ -27,15 +28,13 @@ _BY_SCENE = ("pressure", "occupancy", "depth", "description", "energy", "drawn",
 
 def create_store(folder: Path, generator: Generator, count: int, attributes: dict[str, Any]) -> None:
     """Lay out a dataset of `count` scenes. It replaces any layout in `folder`."""
-    for old in filter(Path.is_dir, list(folder.iterdir())):
-        shutil.rmtree(old)
-    (folder / _HIDDEN_METADATA).unlink(missing_ok=True)
-    recipe, span, voxels = generator.recipe, generator.span, generator.recipe.region.voxels
+    _clear(folder)
+    recipe, span = generator.recipe, generator.span
     layout = signal_axes(recipe.sensor, span.start, len(span)).assign_attrs(attributes)
     for axis, centres in zip("xyz", recipe.region.voxel_centres, strict=True):
         layout.coords[axis] = variable(axis, centres, "m")
     layout.coords["shape"] = variable("shape", np.array(generator.kinds, object))
-    layout["split"] = variable("scene", generator.splits(count))
+    layout["split"] = variable("scene", spread_splits(count, recipe.split, generator.seed))
     sizes, encoding = {**layout.sizes, "ping": recipe.pings}, dict[str, dict[str, Any]]()
     for name, dims, dtype, units in (
         ("pressure", ("ping", "channel", "time"), np.float32 if generator.step is None else np.int32, "Pa"),
@@ -50,24 +49,52 @@ def create_store(folder: Path, generator: Generator, count: int, attributes: dic
         shape = [sizes[dim] for dim in dims]
         unwritten = dask.array.empty((count, *shape), dtype=dtype, chunks=(2**15 * BLOCK, *shape))
         layout[name], encoding[name] = variable(("scene", *dims), unwritten, units), {"chunks": (BLOCK, *shape)}
-    packed = {"compressors": [BloscCodec(cname="zstd", clevel=2, shuffle="shuffle")]}
-    for name, alone in (("pressure", (1, 1, sizes["channel"], len(span))), ("occupancy", (1, voxels, voxels, voxels))):
-        encoding[name] = packed | {"shards": encoding[name]["chunks"], "chunks": alone}
-    encoding["depth"] |= packed
+    encoding |= _packing(layout)
     if generator.step is not None:
         layout.pressure.attrs.update(scale_factor=generator.step, add_offset=-_OFFSET * generator.step)
-    layout.attrs[FILES] = json.dumps(
-        copies := {
-            path: f"{FILES}/{digest[:16]}{Path(path).suffix.lower()}" for path, digest in digests(recipe).items()
-        }
-    )
+    layout.attrs[FILES] = _copy_files(digests(recipe), folder)
     with _quiet_about_layout():
         layout.to_zarr(folder, mode="a", encoding=encoding, compute=False, zarr_format=3, consolidated=False)
         zarr.consolidate_metadata(folder)
+    (folder / _METADATA).replace(folder / _HIDDEN_METADATA)
+
+
+def append_scenes(folder: Path, scenes: xr.Dataset, files: dict[str, str], *, is_first: bool) -> None:
+    """A block of scenes that were not simulated here. `files` are the digests of those that any scene needs."""
+    with _quiet_about_layout():
+        if is_first:
+            _clear(folder)
+            scenes.attrs[FILES] = _copy_files(files, folder)
+            scenes.to_zarr(folder, mode="a", encoding=_packing(scenes), zarr_format=3)
+        else:
+            attributes = zarr.open_group(folder, mode="r").attrs.asdict()
+            scenes[[name for name in scenes if "scene" in scenes[name].dims]].assign_attrs(attributes).to_zarr(
+                folder, append_dim="scene"
+            )
+
+
+def _clear(folder: Path) -> None:
+    for old in filter(Path.is_dir, list(folder.iterdir())):
+        shutil.rmtree(old)
+    for name in (_METADATA, _HIDDEN_METADATA):
+        (folder / name).unlink(missing_ok=True)
+
+
+def _packing(layout: xr.Dataset) -> dict[str, dict[str, Any]]:
+    packed, encoding = {"compressors": [BloscCodec(cname="zstd", clevel=2, shuffle="shuffle")]}, {}
+    for name, alone in (("pressure", 2), ("occupancy", 1)):
+        shape = layout[name].shape
+        encoding[name] = packed | {"shards": (BLOCK, *shape[1:]), "chunks": (1,) * alone + shape[alone:]}
+    return encoding | {"depth": packed | {"chunks": (BLOCK, *layout.depth.shape[1:])}}
+
+
+def _copy_files(files: dict[str, str], folder: Path) -> str:
+    """Into the store; returns the attribute that says where each is."""
+    copies = {path: f"{FILES}/{digest[:16]}{Path(path).suffix.lower()}" for path, digest in files.items()}
     for path, copy in copies.items():
         (folder / FILES).mkdir(exist_ok=True)
         shutil.copyfile(path, folder / copy)
-    (folder / _METADATA).replace(folder / _HIDDEN_METADATA)
+    return json.dumps(copies)
 
 
 def finish(folder: Path) -> None:

@@ -64,9 +64,13 @@ def echo(
     if duration is not None:
         require_range("--duration, in seconds,", duration, 0.001, 10)
     check_export("recording", out, force)
-    frequencies, scene = None if freq is None else parse_frequencies(freq), load_scene(scene)
-    if sensor is not None:
-        scene = scene.model_copy(update={"sensor": load_sensor(sensor)})
+    frequencies, other = (
+        None if freq is None else parse_frequencies(freq),
+        None if sensor is None else load_sensor(sensor),
+    )
+    scene = load_scene(scene, other)
+    if other is not None:
+        scene = scene.model_copy(update={"sensor": other})
     if pings is not None:
         require_range("--pings", pings, 1, MOST_PINGS)
         scene = scene.model_copy(update={"pings": pings})

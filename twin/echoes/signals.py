@@ -8,6 +8,7 @@ import numpy as np
 from scipy import fft, signal
 
 from twin.core.call import pascals
+from twin.core.recording import span_of
 from twin.core.sensor import Sensor
 from twin.echoes.doppler import by_speed
 from twin.echoes.engine import Moment, direct_sound
@@ -41,8 +42,7 @@ class Chain:
 
     def span(self, shortest: float, longest: float) -> range:
         """The samples, counted from the call's start, that hold the echoes with paths in this range."""
-        first, last = np.array([shortest, longest]) / self._medium.speed + self._sensor.latency + [-0.125e-3, 0.5e-3]
-        return range(max(0, int(first * self._rate)), int(last * self._rate) + len(self._call))
+        return span_of(self._sensor, len(self._call), np.array([shortest, longest]) / self._medium.speed)
 
     def echoes(self, moment: Moment, groups: Sequence[Group]) -> Iterator[Sound]:
         sonar, bodies = moment

@@ -53,7 +53,8 @@ def _draw_statistics(figure: SubFigure, data: xr.Dataset) -> None:
     shapes, counts, filled, energies = figure.subplots(1, 4)
     figure.suptitle(f"Statistics of the first {data.sizes['scene']:,} scenes", fontsize="medium")
     for name, colour in (("drawn", "0.8"), ("kept", "C0")):
-        shapes.bar(data["shape"].values, data[name].sum("scene"), color=colour, label=name)
+        if name in data:
+            shapes.bar(data["shape"].values, data[name].sum("scene"), color=colour, label=name)
     shapes.set_ylabel("objects")
     shapes.margins(y=0.3)
     legend(shapes)
@@ -67,6 +68,9 @@ def _draw_statistics(figure: SubFigure, data: xr.Dataset) -> None:
     )
     filled.hist(shares, 30)
     filled.set_xlabel(f"voxels occupied (%); mean {shares.mean():.1f}")
+    if "energy" not in data:
+        energies.set_axis_off()
+        return
     weakest = data.energy.values.min(axis=1)
     energies.hist(weakest[weakest > -200], 30)
     energies.set_xlabel("weakest channel, dB re the scene `sphere`")

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from twin.core import export, results
 from twin.core.errors import InputError
 from twin.core.output import check_output, whole_file
+from twin.plots.comparison import plot_comparison
 from twin.plots.cues import plot_cues
 from twin.plots.dataset import plot_dataset
 from twin.plots.hearing import plot_hearing
@@ -27,6 +28,7 @@ _PLOTS = {
     "strength": plot_strength,
     "recording": plot_recording,
     "dataset": plot_dataset,
+    "comparison": plot_comparison,
     "run": plot_run,
     "reconstruction": plot_reconstruction,
 }

@@ -1,0 +1,303 @@
+"""`twin calibrate`: a sensor file that makes the twin sound like the rig."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+import xarray as xr
+from scipy import signal, stats
+
+from twin.core import results
+from twin.core.errors import InputError, require_choice, require_range
+from twin.core.output import check_output, write_text
+from twin.core.progress import counted, progress
+from twin.core.results import PathLike, Result
+from twin.core.scene import Scene
+from twin.core.sensor import Calibration, Piston, Response, Sensor, Transducer
+from twin.datasets.scenes import scene_of
+from twin.echoes.plan import SOLVERS
+from twin.hw.arrivals import Arrival, Listener
+from twin.hw.level_fit import Levels, fit_levels
+from twin.hw.pulses import noise_power
+from twin.hw.timing_fit import PRIORS, Timing, fit_timing
+from twin.plots.figure import spread
+from twin.scenes import Source, load_sensor
+
+PARAMETERS = ("latency", "speed", "positions", "gains", "response", "aperture", "noise")
+_MOST_SCENES = 48
+_REACHES = (3e-4, 1e-4, 1e-4)  # s within which each round seeks an arrival
+_DETERMINED = 0.25  # of what was believed without data: an uncertainty above it leaves a value undetermined
+_LATENCY_DETERMINED = 3e-3  # m of path
+
+
+def calibrate(
+    dataset: Result,
+    out: PathLike | None = None,
+    *,
+    sensor: Source | Sensor | None = None,
+    fit: str | Collection[str] | None = None,
+    pose_error: float = 0.001,
+    after: float = 0.0,
+    solver: str = "auto",
+    force: bool = False,
+) -> Sensor:
+    """Fit a sensor to pings of known scenes, and write it to the TOML file `out`.
+
+    Parameters
+    ----------
+    sensor
+        What is believed of the rig so far; by default the dataset's own.
+    fit
+        Which of latency, speed, positions, gains, response, aperture and noise to fit. By default all, and the aperture
+        only of an emitter that is omnidirectional or a piston.
+    pose_error
+        How far an object may stand from where its scene says, in m rms along each axis.
+    after
+        Echoes before this delay, in seconds, are passed over: those of a table, say, which the background holds.
+
+    Returns
+    -------
+    Sensor
+        Its `calibration` holds the speed of sound, the uncertainties, and what the data left undetermined.
+    """
+    require_choice("--solver", solver, SOLVERS)
+    require_range("--pose-error, in metres,", pose_error, 0, 0.1)
+    require_range("--after, in seconds,", after, 0, 10)
+    if out is not None:
+        if Path(out).suffix.lower() != ".toml":
+            raise InputError(f"{out}: the name of this output must end in .toml.")
+        check_output(Path(out), force)
+    data, name = results.open_as("dataset", dataset), results.name_of(dataset)
+    chosen = spread(data.sizes["scene"], _MOST_SCENES)
+    scenes = [scene_of(data, index, varied="draws" not in data) for index in chosen]
+    nominal = scenes[0].sensor if sensor is None else load_sensor(sensor)
+    _require_same_signals(nominal, data, name)
+    data = data.isel(channel=[data.channel.values.tolist().index(each) for each in nominal.channels])
+    state = _Fit(nominal, _free(fit, nominal), Listener(data, chosen, after), scenes, solver, pose_error)
+
+    with progress("Calibrating", 1 + len(_REACHES)) as advance:
+        for reach in (None, *_REACHES):
+            if not (arrivals := state.listen(reach)):
+                raise InputError(
+                    f"{name}: no direct sound or echo is where its scenes put them; check the scenes and the call."
+                )
+            state.find_latency(arrivals) if reach is None else state.improve(arrivals)
+            advance(1)
+    fitted = state.report(
+        _noise(data, chosen[:8], state.listener.frequencies), has_echoes=not all(each.is_direct for each in arrivals)
+    )
+    if out is not None:
+        heading = f"# Calibrated on {counted(len(scenes), 'scene')} of {data.attrs.get('origin', 'unknown')} pings.\n"
+        write_text(Path(out), heading + tomli_w.dumps(_as_table(fitted)))
+    return fitted
+
+
+@dataclass
+class _Fit:
+    """The twin is simulated again with each improvement, so what is only roughly modelled here does not bias it."""
+
+    sensor: Sensor
+    free: set[str]
+    listener: Listener
+    scenes: Sequence[Scene]
+    solver: str
+    pose_error: float
+    timing: Timing = field(init=False)
+    levels: Levels = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.sensor = self.sensor.model_copy(update={"position": (0, 0, 0), "rotation": (0, 0, 0)})
+        unchanged = np.zeros(2 + 3 * len(self.sensor.channels))
+        self.timing, self._speed = (
+            Timing(unchanged, unchanged, np.nan),
+            np.mean([each.medium.speed for each in self.scenes]),
+        )
+
+    @property
+    def speed(self) -> float:
+        return float(self._speed * (1 + self.timing.changes[1]))
+
+    def listen(self, reach: float | None) -> list[Arrival]:
+        """Where no time is fitted, the files need not be aligned, so arrivals are sought anywhere."""
+        reach, arrivals = reach if self.free & PRIORS.keys() or self.scenes[0].objects else None, list[Arrival]()
+        for index, scene in enumerate(self.scenes if reach else self.scenes[:6]):
+            medium = scene.medium.model_copy(update={"sound_speed": scene.medium.speed * self.speed / self._speed})
+            twin = scene.model_copy(update={"sensor": self.sensor, "medium": medium})
+            arrivals += self.listener.arrivals(index, twin, self.solver, reach)
+        return arrivals
+
+    def find_latency(self, arrivals: list[Arrival]) -> None:
+        """A loudest arrival that moves from scene to scene is no direct sound, so the rig has none."""
+        direct = [each for each in arrivals if each.is_direct]
+        if (
+            len({each.scene for each in direct}) > 1
+            and stats.median_abs_deviation([each.late for each in direct]) > _REACHES[-1]
+        ):
+            self._change(direct=False)
+            arrivals, direct = self.listen(None), []
+        if "latency" in self.free:
+            self._change(latency=self.sensor.latency + np.median([each.late for each in direct or arrivals]))
+
+    def improve(self, arrivals: list[Arrival]) -> None:
+        echoes, so_far = [each for each in arrivals if not each.is_direct], self.timing.changes
+        direct = {each.channel: each for each in arrivals if each.is_direct}  # it is the same in every scene
+        self.timing = fit_timing(
+            [*echoes, *direct.values()], self.sensor.positions, self.speed, so_far, self.free, self.pose_error
+        )
+        radius = getattr(self.sensor.emitter.directivity, "piston", 0.0) if "aperture" in self.free else None
+        wavenumbers = 2 * np.pi * self.listener.frequencies / self.speed
+        self.levels = fit_levels(echoes or arrivals, self.sensor, wavenumbers, radius, alike="gains" not in self.free)
+        step = self.timing.changes - so_far
+        places = self.sensor.positions[1:] + step[2:].reshape(-1, 3)
+        self._change(latency=self.sensor.latency + step[0] / self.speed)
+        self._change_microphones([{"position": tuple(place)} for place in places.tolist()])
+        self._apply_levels()
+
+    def _apply_levels(self) -> None:
+        """What the channels share is put on the emitter, and a channel's mean level is its gain."""
+        emitter, levels, frequencies = self.sensor.emitter, self.levels, self.listener.frequencies
+        if levels.radius:
+            emitter = emitter.model_copy(update={"directivity": Piston(piston=levels.radius)})
+        level = np.array([_filled(each) for each in levels.level])
+        gains = level.mean(axis=1) * ("gains" in self.free)
+        changes: list[dict[str, Any]] = [
+            {"gain": each.gain + gain} for each, gain in zip(self.sensor.microphones, gains.tolist(), strict=True)
+        ]
+        if "response" in self.free:
+            shared = np.mean(level - gains[:, None], axis=0)
+            emitter = emitter.model_copy(update={"response": _changed(emitter, frequencies, shared, 0 * shared)})
+            for change, microphone, own, phase in zip(
+                changes, self.sensor.microphones, level - gains[:, None] - shared, levels.phase, strict=True
+            ):
+                phase[np.isfinite(phase)] = np.unwrap(phase[np.isfinite(phase)])
+                change["response"] = _changed(microphone, frequencies, own, _filled(phase))
+        self._change(emitter=emitter)
+        self._change_microphones(changes)
+
+    def report(self, densities: np.ndarray, has_echoes: bool) -> Sensor:
+        """`densities` (channel, band) are the noise's, in Pa² per Hz."""
+        names, errors, levels = self.sensor.channels, self.timing.errors, self.levels
+        gain_errors = (
+            2 * np.sqrt(np.nansum(levels.error**2, axis=1)) / np.maximum(np.isfinite(levels.error).sum(axis=1), 1)
+        )
+        uncertainty = {
+            "latency": errors[0] / self.speed,
+            "speed": errors[1] * self.speed,
+            "positions": dict(zip(names, errors[2:].reshape(-1, 3).tolist(), strict=True)),
+            "gains": {name: error for name, error in zip(names, gain_errors.tolist(), strict=True) if error} or None,
+            "response": float(np.nanmedian(levels.error)) if np.isfinite(levels.error).any() else None,
+            "aperture": levels.radius_error if levels.radius_error < 0.2 * levels.radius else None,
+        }
+        spectrum = {}
+        if "noise" in self.free:
+            white = 10 * np.log10(densities.mean(axis=1) * self.sensor.sample_rate / 2 / 20e-6**2 + 1e-30)
+            self._change(noise=None)
+            self._change_microphones([{"noise": level if level > -100 else None} for level in white.tolist()])
+            by_channel = dict(zip(names, (10 * np.log10(densities / 20e-6**2 + 1e-30)).tolist(), strict=True))
+            spectrum = {"frequency": self.listener.frequencies.tolist(), "level": by_channel}
+        residual = {"path": self.timing.residual * bool(self.free & PRIORS.keys()), "level": levels.residual}
+        calibration = Calibration(
+            sound_speed=self.speed if "speed" in self.free and errors[1] < _DETERMINED * PRIORS["speed"] else None,
+            undetermined=tuple(self._undetermined()),
+            uncertainty={name: value for name, value in uncertainty.items() if name in self.free and value is not None},
+            residual={name: value for name, value in residual.items() if value > 0},
+            noise_spectrum=spectrum,
+        )
+        return load_sensor(_as_table(self.sensor.model_copy(update={"calibration": calibration})))
+
+    def _undetermined(self) -> Iterator[str]:
+        errors, levels, names = self.timing.errors, self.levels, np.array(self.sensor.channels)
+        if errors[0] > _LATENCY_DETERMINED:
+            yield "latency"
+        if errors[1] > _DETERMINED * PRIORS["speed"]:
+            yield "the speed of sound"
+        for axis, unsure in zip("xyz", _DETERMINED * PRIORS["positions"] < errors[2:].reshape(-1, 3).T, strict=True):
+            if unsure.any():
+                yield f"{axis} of {', '.join(names[unsure])}"
+        if "aperture" in self.free and not levels.radius_error < 0.2 * levels.radius:
+            yield "the emitter's aperture"
+        if "gains" in self.free and (silent := np.isnan(levels.level).all(axis=1)).any():
+            yield f"the gain of {', '.join(names[silent])}"
+        if "response" in self.free and (unheard := np.isnan(levels.level).all(axis=0)).any():
+            yield f"the response at {', '.join(f'{each / 1e3:.3g}' for each in self.listener.frequencies[unheard])} kHz"
+
+    def _change(self, **values: Any) -> None:
+        self.sensor = self.sensor.model_copy(update=values)
+
+    def _change_microphones(self, changes: Sequence[dict[str, Any]]) -> None:
+        pairs = zip(self.sensor.microphones, changes, strict=True)
+        self._change(microphones=tuple(each.model_copy(update=change) for each, change in pairs))
+
+
+def _free(fit: str | Collection[str] | None, sensor: Sensor) -> set[str]:
+    if fit is None:
+        return set(PARAMETERS) - (set() if isinstance(sensor.emitter.directivity, str | Piston) else {"aperture"})
+    names = {name.strip().lower() for name in (fit.split(",") if isinstance(fit, str) else fit)}
+    for name in names:
+        require_choice("--fit", name, PARAMETERS)
+    if "aperture" in names and not isinstance(sensor.emitter.directivity, str | Piston):
+        raise InputError("--fit aperture needs an emitter that is omni or a piston; remove its `directivity`.")
+    return names
+
+
+def _require_same_signals(sensor: Sensor, data: xr.Dataset, name: str) -> None:
+    call, recorded = sensor.call.waveform(sensor.sample_rate), data.call.values
+    if missing := set(sensor.channels) - set(data.channel.values.tolist()):
+        raise InputError(
+            f"{name} lacks the sensor's channels {', '.join(sorted(missing))}; import it with this sensor."
+        )
+    if (
+        sensor.sample_rate != data.sample_rate
+        or call.shape != recorded.shape
+        or np.corrcoef(call, recorded)[0, 1] < 0.99
+    ):
+        raise InputError(f"{name} has another rate or call than the sensor; import it with this sensor.")
+
+
+def _noise(data: xr.Dataset, scenes: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    """Its density (channel, band). Echoes cancel between two pings, and a sweep is brief at each frequency."""
+    pings = data.pressure[scenes, :2].values
+    rest = (pings[:, 1] - pings[:, 0]) / np.sqrt(2) if pings.shape[1] > 1 else pings[:, 0]
+    length = min(rest.shape[-1], round(2 * data.sample_rate / np.diff(frequencies)[0]))
+    bins, _, densities = signal.spectrogram(rest, data.sample_rate, "hann", length, length // 2)
+    return np.array([np.interp(frequencies, bins, each) for each in noise_power(densities, axis=(0, 3))])
+
+
+def _filled(values: np.ndarray) -> np.ndarray:
+    """With each NaN taken from its neighbours, or 0 if all are."""
+    known = np.flatnonzero(np.isfinite(values))
+    return np.interp(range(len(values)), known, values[known]) if len(known) else np.zeros(len(values))
+
+
+def _changed(part: Transducer, frequencies: np.ndarray, level: np.ndarray, phase: np.ndarray) -> Response:
+    nodes = np.union1d(frequencies.round(), part.response.frequency if part.response else [])
+    gains = part.filter(nodes) * Response(
+        frequency=frequencies.tolist(), level=level.tolist(), phase=np.degrees(phase).tolist()
+    )(nodes)
+    phases = np.degrees(np.unwrap(np.angle(gains))).round(1)
+    return Response(
+        frequency=nodes.tolist(),
+        level=(20 * np.log10(np.abs(gains))).tolist(),
+        phase=phases.tolist() if phases.any() else (),
+    )
+
+
+def _as_table(sensor: Sensor) -> dict[str, Any]:
+    """Without what is at its default, and with no more digits than mean anything."""
+
+    def tidy(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: tidy(each) for key, each in value.items()}
+        return (
+            list(map(tidy, value))
+            if isinstance(value, list)
+            else float(f"{round(value, 12):.6g}")
+            if isinstance(value, float)
+            else value
+        )
+
+    table = sensor.model_dump(mode="json", exclude_defaults=True, warnings=False)
+    return tidy(table) | {"call": table["call"]}

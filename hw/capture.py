@@ -1,0 +1,180 @@
+"""`twin capture`: pings from a rig on an audio device."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from twin.core import results
+from twin.core.directivity import decibels
+from twin.core.errors import InputError, TwinError, require_range
+from twin.core.export import check_export, save
+from twin.core.progress import counted, require_memory, say
+from twin.core.recording import make_recording, sensor_of, subtract_background
+from twin.core.results import PathLike, Result, variable
+from twin.core.scene import MOST_PINGS
+from twin.core.sensor import Sensor
+from twin.hw.devices import find_device, require_rate
+from twin.hw.pinger import Pinger
+from twin.hw.pings import channel_numbers
+from twin.hw.pulses import resampled
+from twin.hw.stream import Stream
+from twin.hw.virtual import DEVICE_NAME
+from twin.scenes import Source, load_sensor
+
+LOUDEST = -3.0  # dB re full scale
+_ECHOES = 0.0185  # s after the call: 3 m and back
+_METER_INTERVAL = 1.0  # s
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The options of `twin.capture`, which describes them."""
+
+    device: str | int | None = None
+    output_device: str | int | None = None
+    rate: int | None = None
+    inputs: str | Sequence[int] | None = None
+    output: int = 1
+    loopback: str | Sequence[int] | None = None
+    level: float = -20.0
+    average: int = 1
+    duration: float | None = None
+    pascals: float | None = None
+
+    def __post_init__(self) -> None:
+        require_range("--level, in dB re full scale,", self.level, -80, LOUDEST)
+        require_range("--average", self.average, 1, 1000)
+        require_range("--output", self.output, 1, 256)
+        require_range("--duration, in seconds,", self.duration or 0.1, 0.001, 10)
+        require_range("--pascals", 1 if self.pascals is None else self.pascals, 1e-12, 1e12)
+
+    @contextmanager
+    def open(self, sensor: Sensor) -> Iterator[Callable[[int], tuple[xr.Dataset, str | None]]]:
+        """Gives a function from a number of pings to their recording, and why it is shorter, if it is."""
+        rate, count = self.rate or sensor.sample_rate, len(sensor.channels)
+        require_range("--rate", rate, 2 * sensor.call.band[1] + 1, 1e7)
+        inputs, outputs = channel_numbers(self.inputs, count, "--inputs") or list(range(count)), [self.output - 1]
+        if wire := self.loopback and [int(each) - 1 for each in _pair(self.loopback)]:
+            inputs, outputs = [*inputs, wire[1]], sorted({*outputs, wire[0]})
+        ends = {
+            "input": find_device(self.device, "input"),
+            "output": find_device(self.output_device or self.device, "output"),
+        }
+        for (kind, device), channels in zip(ends.items(), (inputs, outputs), strict=True):
+            if max(channels) >= (most := device[f"max_{kind}_channels"]):
+                raise InputError(
+                    f"'{device['name']}' has {counted(most, kind)}, and number {max(channels) + 1} is needed."
+                )
+            require_rate(rate, device, kind, 2 * sensor.call.band[1])
+        seconds = self.duration or len(sensor.call.waveform(rate)) / rate + _ECHOES + sensor.latency
+        about = {"origin": "simulated" if ends["input"]["name"] == DEVICE_NAME else "measured", "recorded_rate": rate}
+        about |= {"device": ends["input"]["name"], "output_level": self.level}
+        with Stream((ends["input"]["index"], ends["output"]["index"]), rate, inputs, outputs) as stream:
+            played = sensor.model_copy(update={"sample_rate": rate})
+            pinger = Pinger(stream, played, 10 ** (self.level / 20), round(seconds * rate), bool(wire))
+            yield lambda pings: self._record(pinger, sensor, pings, about)
+
+    def _record(
+        self, pinger: Pinger, sensor: Sensor, count: int, about: dict[str, Any]
+    ) -> tuple[xr.Dataset, str | None]:
+        pings, latencies, ending, shown, retaken = list[np.ndarray](), list[float](), None, 0.0, pinger.retaken
+        try:
+            while len(pings) < count:
+                ping = np.mean([pinger.ping() for _ in range(self.average)], axis=0)
+                require_memory(
+                    "This capture",
+                    12 * count * ping.size * sensor.sample_rate / about["recorded_rate"] * (not pings),
+                    "ask for fewer pings",
+                )
+                latencies.append(pinger.latency / about["recorded_rate"])
+                pings.append(ping)
+                if time.monotonic() > shown + _METER_INTERVAL:
+                    peaks = zip(sensor.channels, decibels(np.abs(ping).max(axis=1)), strict=True)
+                    say(
+                        f"Ping {len(pings)} of {count}; peaks in dB re full scale: "
+                        + ", ".join(f"{name} {peak:.0f}" for name, peak in peaks)
+                    )
+                    shown = time.monotonic()
+        except (TwinError, KeyboardInterrupt) as error:
+            if not pings:
+                raise
+            ending = str(error) or "The capture was interrupted"
+        pressure = np.array(
+            [resampled(ping, about["recorded_rate"], sensor.sample_rate) for ping in pings]
+        ) * np.float32(self.pascals or 1)
+        recording = make_recording(pressure, sensor, asdict(self), 0, units="Pa" if self.pascals else "1")
+        recording["latency"] = variable("ping", latencies[: len(pings)], "s")
+        return recording.assign_attrs(about, retaken=pinger.retaken - retaken), ending
+
+
+def capture(
+    sensor: Source | Sensor,
+    out: PathLike | None = None,
+    *,
+    pings: int = 1,
+    background: Result | None = None,
+    force: bool = False,
+    **options: Any,
+) -> xr.Dataset:
+    """Play the sensor's call and record its echoes. If the capture is cut short, `out` gets the pings so far.
+
+    Parameters
+    ----------
+    background
+        A recording of the empty scene, whose mean is subtracted.
+    device, output_device
+        A number or a name from `twin.devices`. The call goes out of `device` too, unless `output_device` is given.
+    rate
+        The device's, if it cannot do the sensor's. The pings are then converted.
+    inputs, output
+        The device's channel for each microphone, and that for the emitter, counted from 1.
+    loopback
+        An output and an input that are wired together, to time the call by. By default the direct sound does.
+    level
+        The call's peak in dB re full scale: −20 by default, and −3 at most.
+    average
+        Each ping is the mean of so many.
+    duration
+        Seconds to keep of each; by default enough for 3 m.
+    pascals
+        The pressure that full scale stands for. Without it the units are `1`.
+    """
+    require_range("--pings", pings, 1, MOST_PINGS)
+    check_export("recording", out, force)
+    bench, sensor = Bench(**options), load_sensor(sensor)
+    empty = None if background is None else _empty_scene(background, sensor, bench)
+    with bench.open(sensor) as record:
+        recording, ending = record(pings)
+        recording = save(recording if empty is None else subtract_background(recording, empty), out, force=force)
+    if ending:
+        raise TwinError(
+            f"{ending}, after {counted(recording.sizes['ping'], 'ping')}" + (f", which {out} holds." if out else ".")
+        )
+    return recording
+
+
+def _empty_scene(background: Result, sensor: Sensor, bench: Bench) -> np.ndarray:
+    empty = results.open_as("recording", background)
+    theirs, settings = sensor_of(empty), results.inputs_of(empty)
+    same = (theirs.channels, theirs.sample_rate, theirs.call) == (sensor.channels, sensor.sample_rate, sensor.call)
+    if not same or any(
+        settings.get(name, value) != value for name, value in (("level", bench.level), ("pascals", bench.pascals))
+    ):
+        raise InputError(
+            f"{results.name_of(background)} was captured with another sensor, --level or --pascals; capture it again."
+        )
+    return empty.pressure.values.mean(axis=0)
+
+
+def _pair(loopback: str | Sequence[int]) -> list[str]:
+    cells = loopback.replace(":", ",").split(",") if isinstance(loopback, str) else list(map(str, loopback))
+    if len(cells) != 2 or not all(cell.strip().isdecimal() and int(cell) for cell in cells):
+        raise InputError(
+            "--loopback: give the output and the input that are wired together, counted from 1, as in 2,5."
+        )
+    return cells

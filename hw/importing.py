@@ -1,0 +1,92 @@
+"""`twin import`: other people's files as a recording, or with their scenes as a dataset."""
+
+import glob
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from twin.core import results
+from twin.core.errors import InputError
+from twin.core.export import check_export, save
+from twin.core.recipe import Recipe
+from twin.core.recording import make_recording, subtract_background
+from twin.core.results import PathLike
+from twin.core.sensor import Sensor
+from twin.hw.labelled import read_manifest, write_dataset
+from twin.hw.pings import Reader
+from twin.scenes import Source, load_recipe, load_sensor
+
+Files = PathLike | Sequence[PathLike]
+
+
+def import_(
+    files: Files,
+    out: PathLike | None = None,
+    *,
+    sensor: Source | Sensor,
+    background: Files | None = None,
+    recipe: Source | Recipe = "echo-4ch",
+    force: bool = False,
+    **options: Any,
+) -> xr.Dataset:
+    """Read WAV, FLAC, NPY, MAT or CSV files as a recording; or, if `out` ends in `.zarr`, a manifest as a dataset.
+
+    Parameters
+    ----------
+    files
+        One for each channel, or each with all channels. A name may hold wildcards.
+    background
+        Files of the empty scene. The mean of their pings is subtracted, and kept as `background`.
+    recipe
+        Gives a dataset its region.
+    channels
+        Which channel of the file, counted from 1, each microphone is. By default by name, or else in order.
+    rate, expansion
+        The true rate in Hz, or the factor by which the file is slowed. By default GUANO's, or the header's.
+    align
+        `direct` finds each call by its direct sound; `start` takes the file to begin as a call does, and another every
+        `interval` seconds. `auto` is `direct` if the sensor hears its own call.
+    duration
+        Seconds to keep of each ping.
+    pascals
+        The pressure that a sample of 1 stands for. Without it the units are `1`.
+    variable
+        The array of a MAT file.
+    """
+    reader, paths = Reader(load_sensor(sensor), **options), expand(files)
+    is_dataset = out is not None and Path(out).suffix.lower() == ".zarr"
+    if not is_dataset:
+        check_export("recording", out, force)
+    elif len(paths) > 1 or paths[0].suffix.lower() not in (".csv", ".txt"):
+        raise InputError(f"{out} is a dataset, which is made from one manifest: a CSV file of `file` and `scene`.")
+    empty = None if background is None else reader(expand(background))[0].mean(axis=0)
+    inputs = {name: value for name, value in options.items() if value is not None}
+
+    def recording(paths: list[Path]) -> xr.Dataset:
+        pressure, about = reader(paths)
+        named = {"files": [path.name for path in paths], **inputs}
+        result = make_recording(pressure, reader.sensor, named, 0, units=str(about.pop("units"))).assign_attrs(about)
+        return result if empty is None else subtract_background(result, np.asarray(empty))
+
+    if out is None or not is_dataset:
+        return save(recording(paths), out, force=force)
+    rows = read_manifest(paths[0], reader.sensor)
+    recordings = (recording([path for name in row.files for path in expand(name)]) for row in rows)
+    inputs |= {"manifest": results.digests(paths[0].resolve()).popitem()[1]}
+    return write_dataset(rows, recordings, load_recipe(recipe).region, inputs, Path(out), force)
+
+
+def expand(files: Files) -> list[Path]:
+    """Names with wildcards are expanded, as Windows does not, with their numbers in order: 2 before 10."""
+    paths = list[Path]()
+    for name in [files] if isinstance(files, str | Path) else files:
+        matches = [] if Path(name).exists() else glob.glob(str(name))  # noqa: PTH207, since it may be absolute
+        by_number = sorted(matches, key=lambda match: re.sub(r"\d+", lambda digits: digits[0].zfill(20), match))
+        paths += map(Path, by_number or [str(name)])
+    if not paths:
+        raise InputError("Give at least one file.")
+    return paths

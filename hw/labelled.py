@@ -1,0 +1,129 @@
+"""Labelled captures: a manifest of their files and scenes, and the dataset that it becomes."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from twin.core import results
+from twin.core.errors import InputError, suggest
+from twin.core.output import whole_folder
+from twin.core.progress import progress, say
+from twin.core.recipe import Region
+from twin.core.results import variable
+from twin.core.scene import Scene
+from twin.core.sensor import Sensor
+from twin.core.tables import read_rows
+from twin.datasets.generator import SPLITS, spread_splits
+from twin.datasets.labels import depth_map, occupancy
+from twin.datasets.store import BLOCK, append_scenes
+from twin.echoes.bodies import make_body
+from twin.hw.twinning import scene_for, seen_from_the_sensor
+from twin.scenes import built_in, load_scene
+
+_SHARES = (0.8, 0.1, 0.1)
+_SHAPES = ("sphere", "box", "cylinder", "cone", "pyramid", "mesh")
+_AFTER_THE_FARTHEST = 0.002  # s
+
+
+@dataclass(frozen=True)
+class Row:
+    """A scene in the sensor's frame, with the `files` of all its pings."""
+
+    scene: Scene
+    description: dict[str, Any]
+    split: str
+    files: list[Path] = field(default_factory=list)
+
+
+def read_manifest(path: Path, sensor: Sensor) -> list[Row]:
+    """Lines that name one scene file become one row, so that an arrangement never lies in two splits."""
+    rows, at_rest = dict[Path | str, Row](), sensor.model_copy(update={"position": (0, 0, 0), "rotation": (0, 0, 0)})
+    for where, cells in read_rows(path, ("file", "scene"), ("split",))[1]:
+        if not (cells["file"] and cells["scene"]):
+            raise InputError(f"{where}: give both a `file` and its `scene`.")
+        if (split := cells.get("split", "").lower()) not in (*SPLITS, ""):
+            raise InputError(f"{where}: split is '{split:.40}'; {suggest(split, SPLITS)}")
+        file, source = (path.parent / Path(cells[name].replace("\\", "/")).expanduser() for name in ("file", "scene"))
+        key = (
+            cells["scene"] if cells["scene"].lower() in built_in("scene") and not source.is_file() else source.resolve()
+        )
+        if key not in rows:
+            given = scene_for(key, sensor)
+            description = {
+                "medium": given.medium.model_dump(exclude_unset=True),
+                "object": seen_from_the_sensor(given, str(key)),
+            }
+            rows[key] = Row(load_scene({"sensor": at_rest, **description}), description, split)
+        if split != rows[key].split:
+            raise InputError(f"{where}: this scene is in another split on an earlier line; give it one.")
+        rows[key].files.append(file)
+    if len({bool(row.split) for row in rows.values()}) > 1:
+        raise InputError(f"{path}: give every line a `split`, or none.")
+    return list(rows.values())
+
+
+def write_dataset(
+    rows: list[Row], recordings: Iterator[xr.Dataset], region: Region, inputs: dict[str, Any], out: Path, force: bool
+) -> xr.Dataset:
+    """Every scene keeps as many pings as the one with the fewest has, from the call until past the farthest object."""
+    sensor, first = rows[0].scene.sensor, rows[0].scene
+    files = {name: digest for row in rows for name, digest in results.digests(row.scene).items()}
+    recipe = first.model_dump(mode="json", include={"sensor", "effects"}) | {
+        "medium": {},
+        "region": region.model_dump(),
+    }
+    attributes = results.provenance("dataset", {"recipe": recipe, **inputs})
+    speed = float(np.mean([row.scene.medium.speed for row in rows]))
+    bodies = [[make_body(thing, speed / sensor.call.band[1]) for thing in row.scene.objects] for row in rows]
+    reaches = [np.linalg.norm(body.pose.origin) + body.radius for each in bodies for body in each]
+    reach = max([*reaches, np.linalg.norm(region.centre) + region.size]) + np.abs(sensor.positions).max()
+    kept = slice(
+        round((2 * reach / speed + sensor.latency + _AFTER_THE_FARTHEST) * sensor.sample_rate)
+        + len(sensor.call.waveform(sensor.sample_rate))
+    )
+    splits = [row.split for row in rows] if rows[0].split else spread_splits(len(rows), _SHARES, 0).tolist()
+
+    with (
+        whole_folder(out, attributes, force) as folder,
+        TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch,
+        progress("Scenes", len(rows)) as advance,
+    ):
+        staging, shapes = Path(scratch), []
+        for index, recording in enumerate(recordings):
+            recording = recording.isel(time=kept)
+            np.save(staging / f"{index}.npy", recording.pressure.values)
+            shapes.append(recording.pressure.shape)
+            advance(1)
+        pings, _, samples = np.min(shapes, axis=0)
+        if pings < (most := np.max(shapes, axis=0)[0]):
+            say(f"Scenes have from {pings} to {most} pings, and each keeps its first {pings}.")
+        axes = recording.drop_dims("ping").isel(time=slice(samples)).assign_attrs(attributes, sound_speed=speed)
+        axes.coords.update(
+            {axis: variable(axis, centres, "m") for axis, centres in zip("xyz", region.voxel_centres, strict=True)}
+        )
+        axes.coords["shape"] = variable("shape", np.array(_SHAPES, object))
+        for start in range(0, len(rows), BLOCK):
+            block = range(start, min(start + BLOCK, len(rows)))
+            pressure = np.stack([np.load(staging / f"{index}.npy")[:pings, :, :samples] for index in block])
+            depth = np.stack([depth_map(bodies[index], region) for index in block])
+            kinds = [[table.get("shape", "mesh") for table in rows[index].description["object"]] for index in block]
+            scenes = axes.assign(
+                pressure=variable(("scene", "ping", "channel", "time"), pressure, recording.pressure.units),
+                occupancy=variable(("scene", "x", "y", "z"), occupancy(depth, region)),
+                depth=variable(("scene", "y", "z"), depth, "m"),
+                split=variable("scene", np.array(splits[start : block.stop], object)),
+                description=variable(
+                    "scene", np.array([json.dumps(rows[index].description) for index in block], object)
+                ),
+                kept=variable(
+                    ("scene", "shape"), np.array([list(map(each.count, _SHAPES)) for each in kinds], np.int32)
+                ),
+            )
+            append_scenes(folder, scenes, files, is_first=start == 0)
+    return results.open(out)

@@ -1,0 +1,126 @@
+"""Signal processing that import, capture, calibration and comparison share."""
+
+from fractions import Fraction
+
+import numpy as np
+from scipy import fft, signal
+
+from twin.core.medium import Medium
+from twin.core.sensor import Sensor
+from twin.echoes.engine import Moment
+from twin.echoes.signals import Chain
+from twin.echoes.sonar import Sonar
+
+_QUIET = 0.2  # the share of the time that is taken to hold only noise
+_RINGING = 48  # of the compressor, in resolution cells each way
+_ZERO_CROSSINGS = 48  # of the resampling filter, which is then flat to 95 % of the Nyquist frequency
+
+
+class Compressor:
+    """Turns each copy of a call into a short analytic pulse of its amplitude, whose side lobes die fast.
+
+    So an echo stays clear of a direct sound that is 80 dB stronger. `cell` is the resolution, in samples.
+    """
+
+    def __init__(self, call: np.ndarray, band: tuple[float, float], rate: float) -> None:
+        skirt = max(0, 4 * rate / len(call) - (band[1] - band[0])) / 2  # a tone is as wide as it is short
+        self.band, self.rate = (max(band[0] - skirt, 0), min(band[1] + skirt, rate / 2)), rate
+        self.cell = rate / (self.band[1] - self.band[0])
+        ringing = len(call) + int(_RINGING * self.cell)  # the ripple of an abrupt call takes its length to undo
+        self._lead = len(call) + ringing
+        frequencies = fft.fftfreq(size := fft.next_fast_len(2 * (self._lead + ringing)), 1 / rate)
+        inside = np.minimum(frequencies - self.band[0], self.band[1] - frequencies) * self.cell / rate
+        taper, spectrum = np.sin(np.pi / 2 * np.clip(4 * inside, 0, 1)) ** 2, fft.fft(call, size)
+        inverse = taper * spectrum.conj() / (np.abs(spectrum) ** 2 + 1e-3 * np.abs(spectrum).max() ** 2)
+        kernel = fft.ifft(inverse / np.abs(np.mean(inverse * spectrum)))
+        self._kernel = kernel[np.arange(-self._lead, ringing + 1)].astype(np.complex64)
+
+    def __call__(self, signals: np.ndarray, before: int = 0) -> np.ndarray:
+        """(..., time) to the same, by the delay of a copy's start. It begins `before` samples ahead of `signals`."""
+        kernel = self._kernel.reshape((1,) * (signals.ndim - 1) + (-1,))
+        whole = signal.oaconvolve(signals.astype(np.float32), kernel, axes=-1)
+        return whole[..., self._lead - before : self._lead + signals.shape[-1]]
+
+
+def peak(envelope: np.ndarray, near: float | None = None, reach: float = np.inf) -> float:
+    """The place of the greatest value, between samples; if `near` is given, within `reach` of it."""
+    low, high = (0, len(envelope)) if near is None else np.clip([near - reach, near + reach + 1], 0, len(envelope))
+    top = min(int(low), len(envelope) - 1)
+    top += int(np.argmax(envelope[top : max(int(high), top + 1)]))
+    if not 0 < top < len(envelope) - 1:
+        return top
+    before, at, after = envelope[top - 1 : top + 2].tolist()
+    return top + (
+        0.5 * (before - after) / (before - 2 * at + after) if at >= max(before, after) > 0 and before != after else 0
+    )
+
+
+def noise_power(powers: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:
+    """The mean power of complex Gaussian noise, from the quietest of the `powers`, which echoes leave alone."""
+    return np.quantile(powers, _QUIET, axis) / -np.log1p(-_QUIET)
+
+
+def cut(signals: np.ndarray, start: float, length: int) -> np.ndarray:
+    """`length` samples (..., time) from `start`, which may lie between samples; zeros stand for those not there."""
+    whole, margin = round(start), 256 * (abs(start - round(start)) > 1e-3)
+    low, high = whole - margin, whole + length + margin
+    part = np.zeros((*signals.shape[:-1], high - low), signals.dtype)
+    first, last = np.clip([low, high], 0, signals.shape[-1])
+    part[..., first - low : max(last, first) - low] = signals[..., first:last] if first < last else 0
+    if not margin:
+        return part
+    size = fft.next_fast_len(high - low)
+    moved = fft.ifft(fft.fft(part, size) * np.exp(2j * np.pi * fft.fftfreq(size) * (start - whole)))
+    return (moved if np.iscomplexobj(signals) else moved.real)[..., margin : margin + length].astype(signals.dtype)
+
+
+def resampled(signals: np.ndarray, rate: float, new_rate: float) -> np.ndarray:
+    up, down = Fraction(new_rate / rate).limit_denominator(4096).as_integer_ratio()
+    if up == down:
+        return signals
+    taps = signal.firwin(2 * _ZERO_CROSSINGS * max(up, down) + 1, 1 / max(up, down), window=("kaiser", 8.0))
+    return signal.resample_poly(signals, up, down, axis=-1, window=taps).astype(np.float32)
+
+
+class DirectSound:
+    """Finds calls in a recording by the sound that goes straight from the emitter to each microphone."""
+
+    def __init__(self, sensor: Sensor) -> None:
+        rate, medium = sensor.sample_rate, Medium()
+        self.call = sensor.call.waveform(rate)
+        self.compress = Compressor(self.call, sensor.call.band, rate)
+        gaps = np.linalg.norm(sensor.positions[1:] - sensor.positions[0], axis=1)
+        self.delays = (gaps / medium.speed + sensor.latency) * rate
+        chain = Chain(sensor, sonar := Sonar.of(sensor, medium, sensor.call.band))
+        start, sound = chain.joined(list(chain.direct(Moment(sonar, []))))
+        self.is_heard = bool(sound.any())
+        for channel in np.flatnonzero(sound.any(axis=1)):  # housings and responses delay it too
+            self.delays[channel] = start + peak(np.abs(self.compress(sound[channel])))
+
+    def starts(self, samples: np.ndarray) -> list[float]:
+        """When each call began in `samples` (channel, time). Calls are the loudest arrivals, and alike within 6 dB."""
+        before, reach = int(16 * self.compress.cell), 4 * self.compress.cell + 1e-4 * self.compress.rate
+        envelopes = [np.abs(self.compress(channel, before)) for channel in samples]
+        total = sum(
+            cut(each, round(delay - self.delays.min()), len(each))
+            for each, delay in zip(envelopes, self.delays, strict=True)
+        )
+        found = signal.find_peaks(total, height=0.5 * np.max(total) + 1e-30, distance=len(self.call))[0]
+        starts = []
+        for near in found.tolist():
+            places = [
+                peak(each, near + delay - self.delays.min(), reach)
+                for each, delay in zip(envelopes, self.delays, strict=True)
+            ]
+            heights = np.array([each[int(place)] for each, place in zip(envelopes, places, strict=True)])
+            loudest = int(heights.argmax())
+            if self._resembles_the_call(samples[loudest], places[loudest] - before):
+                starts.append(float(np.mean((places - self.delays)[heights > 0.05 * heights.max()])) - before)
+        return starts
+
+    def _resembles_the_call(self, samples: np.ndarray, start: float) -> bool:
+        part = cut(samples, round(start), len(self.call)).astype(float)
+        match = np.abs(signal.hilbert(signal.correlate(part, self.call, "same"))).max()
+        return bool(
+            match > max(0.25, 4 / np.sqrt(len(part))) * np.linalg.norm(self.call) * part.std() * np.sqrt(len(part))
+        )

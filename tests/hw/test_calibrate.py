@@ -1,0 +1,113 @@
+import json
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tomli_w
+
+import twin
+from twin import InputError
+from twin.core.geometry import unit_vectors
+
+TRUTH = twin.load_sensor("virtual-rig")
+IMPORT = {"sensor": "bat-i-bem", "interval": 0.024, "pascals": 20}
+
+
+def sphere_at(position):
+    return {"shape": "sphere", "radius": 0.06, "position": list(map(float, position))}
+
+
+def poses(count):
+    """From 0.7 to 1.6 m, within 30° of the axis each way."""
+    rng = np.random.default_rng(0)
+    return rng.permutation(np.linspace(0.7, 1.6, count))[:, None] * unit_vectors(*rng.uniform(-30, 30, (2, count)))
+
+
+def labelled(folder, name, positions, **options):
+    for index, position in enumerate(positions):
+        (folder / f"{name}{index}.toml").write_text(tomli_w.dumps({"object": [sphere_at(position)]}))
+    (folder / f"{name}.csv").write_text(
+        "file,scene\n" + "".join(f"{i}.npy,{name}{i}.toml\n" for i in range(len(positions)))
+    )
+    return twin.import_(folder / f"{name}.csv", folder / f"{name}.zarr", **options)
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    """Two pings of the virtual rig, with all its faults, for each of 20 poses."""
+    from twin.hw.room import NOMINAL_DRIVE, Room
+
+    folder = tmp_path_factory.mktemp("bench")
+    for index, position in enumerate(poses(20)):
+        (room := Room(index)).set_scene({"object": [sphere_at(position)]})
+        sent = np.pad(NOMINAL_DRIVE * room.call / np.abs(room.call).max(), (0, 9216 - len(room.call)))
+        np.save(folder / f"{index}.npy", room(np.tile(sent, 2)))
+    return folder
+
+
+def errors_of(sensor):
+    gains = np.array(
+        [ours.gain - theirs.gain for ours, theirs in zip(sensor.microphones, TRUTH.microphones, strict=True)]
+    )
+    gaps = np.linalg.norm(sensor.positions - TRUTH.positions, axis=1)
+    found = 1e3 * gaps.max(), np.abs(gains - gains[0]).max(), abs(sensor.latency - TRUTH.latency) * sensor.sample_rate
+    print(
+        "positions {:.2f} mm, gains {:.2f} dB, latency {:.2f} samples;".format(*found),
+        f"{sensor.calibration.sound_speed:.2f} m/s",
+    )
+    return np.array(found)
+
+
+def test_twenty_poses_recover_the_hidden_rig(bench, command):
+    data = labelled(bench, "exact", poses(20), rate=384_000, **IMPORT)
+    status, output, _ = command("calibrate", bench / "exact.zarr", "--sensor", "bat-i-bem", "-o", "rig.toml", "--json")
+    sensor = twin.load_sensor("rig.toml")
+    assert status == 0 and (errors_of(sensor) < [1, 0.5, 1]).all()
+    assert json.loads(output)["sound_speed"] == pytest.approx(twin.Medium(temperature=23.5).speed, abs=0.2)
+    assert tomllib.loads(Path("rig.toml").read_text())["calibration"]["uncertainty"]["latency"] < 2e-6
+    assert all("response" in each for each in sensor.calibration.undetermined)
+    before, after = (twin.compare(data, sensor=each) for each in ("bat-i-bem", sensor))
+    assert abs(after.delay).max() < 2 / 384e3 < 50e-6 < abs(before.delay).min() and abs(after.level).median() < 0.5
+    assert after.spectral_distance.median() < 1 < before.spectral_distance.median()
+    assert after.envelope_correlation.min() > 0.95 > 0.3 > before.envelope_correlation.max()
+
+
+def test_poses_a_millimetre_off_leave_errors_that_the_uncertainties_cover(bench):
+    wrong = poses(20) + np.random.default_rng(1).normal(0, 0.001, (20, 3))
+    sensor = twin.calibrate(labelled(bench, "wrong", wrong, rate=384_000, **IMPORT))
+    assert (errors_of(sensor)[1:] < [0.5, 1]).all()
+    stated = np.array(list(sensor.calibration.uncertainty["positions"].values()))
+    assert (np.abs(sensor.positions - TRUTH.positions)[1:] < 3 * stated).all() and stated.max() < 0.0025
+
+
+def test_one_pose_names_what_it_cannot_tell(bench):
+    sensor = twin.calibrate(labelled(bench, "one", poses(20)[:1], rate=384_000, **IMPORT | {"sensor": "bat-i"}))
+    print(sensor.calibration.undetermined)
+    assert {"x of right, left, up, down", "the emitter's aperture"} <= set(sensor.calibration.undetermined)
+    assert sensor.emitter.directivity == "omni"
+
+
+def test_aperture_polarity_and_noise_are_found_without_a_direct_sound(tmp_path):
+    hidden = {
+        "base": "bat-i",
+        "direct": False,
+        "noise": 24.0,
+        "latency": 0.0012,
+        "emitter": {"directivity": {"piston": 0.004}},
+    }
+    for index, position in enumerate(poses(12)):
+        pings = twin.echo({"sensor": hidden, "object": [sphere_at(position)]}, seed=index).pressure.values
+        np.save(tmp_path / f"{index}.npy", pings * np.array([[1], [1], [-1], [1]]))
+    sensor = twin.calibrate(labelled(tmp_path, "set", poses(12), sensor="bat-i", align="start"), pose_error=0)
+    assert sensor.emitter.directivity.piston == pytest.approx(0.004, abs=1e-4) and sensor.latency == pytest.approx(
+        0.0012, abs=1e-6
+    )
+    assert [each.noise for each in sensor.microphones] == pytest.approx([24] * 4, abs=0.7)
+    whole = sensor.emitter.filter(np.array([40e3])) * sensor.sensitivities(np.array([40e3]))
+    assert whole[:, 0] == pytest.approx([1, 1, -1, 1], abs=0.08)
+
+
+def test_a_dataset_of_another_call_is_refused(small_dataset):
+    with pytest.raises(InputError, match="another rate or call"):
+        twin.calibrate(small_dataset, sensor={"base": "bat-i", "call": {"stop": 30e3}})
