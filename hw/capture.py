@@ -1,7 +1,7 @@
 """`twin capture`: pings from a rig on an audio device."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -18,7 +18,7 @@ from twin.core.recording import make_recording, sensor_of, subtract_background
 from twin.core.results import PathLike, Result, variable
 from twin.core.scene import MOST_PINGS
 from twin.core.sensor import Sensor
-from twin.hw.devices import find_device, require_rate
+from twin.hw.devices import usable_device
 from twin.hw.pinger import Pinger
 from twin.hw.pings import channel_numbers
 from twin.hw.pulses import resampled
@@ -54,62 +54,53 @@ class Bench:
         require_range("--pascals", 1 if self.pascals is None else self.pascals, 1e-12, 1e12)
 
     @contextmanager
-    def open(self, sensor: Sensor) -> Iterator[Callable[[int], tuple[xr.Dataset, str | None]]]:
-        """Gives a function from a number of pings to their recording, and why it is shorter, if it is."""
-        rate, count = self.rate or sensor.sample_rate, len(sensor.channels)
-        require_range("--rate", rate, 2 * sensor.call.band[1] + 1, 1e7)
+    def open(self, sensor: Sensor) -> Iterator["Recorder"]:
+        rate, count, top = self.rate or sensor.sample_rate, len(sensor.channels), sensor.call.band[1]
+        require_range("--rate", rate, 2 * top + 1, 1e7)
         inputs, outputs = channel_numbers(self.inputs, count, "--inputs") or list(range(count)), [self.output - 1]
-        if wire := self.loopback and [int(each) - 1 for each in _pair(self.loopback)]:
-            inputs, outputs = [*inputs, wire[1]], sorted({*outputs, wire[0]})
-        ends = {
-            "input": find_device(self.device, "input"),
-            "output": find_device(self.output_device or self.device, "output"),
-        }
-        for (kind, device), channels in zip(ends.items(), (inputs, outputs), strict=True):
-            if max(channels) >= (most := device[f"max_{kind}_channels"]):
-                raise InputError(
-                    f"'{device['name']}' has {counted(most, kind)}, and number {max(channels) + 1} is needed."
-                )
-            require_rate(rate, device, kind, 2 * sensor.call.band[1])
-        seconds = self.duration or len(sensor.call.waveform(rate)) / rate + _ECHOES + sensor.latency
-        about = {"origin": "simulated" if ends["input"]["name"] == DEVICE_NAME else "measured", "recorded_rate": rate}
-        about |= {"device": ends["input"]["name"], "output_level": self.level}
-        with Stream((ends["input"]["index"], ends["output"]["index"]), rate, inputs, outputs) as stream:
+        if self.loopback:
+            wire_out, wire_in = _wire(self.loopback)
+            inputs, outputs = [*inputs, wire_in], sorted({*outputs, wire_out})
+        source = usable_device(self.device, "input", inputs, rate, top)
+        sink = usable_device(self.output_device or self.device, "output", outputs, rate, top)
+        with Stream((source["index"], sink["index"]), rate, inputs, outputs) as stream:
             played = sensor.model_copy(update={"sample_rate": rate})
-            pinger = Pinger(stream, played, 10 ** (self.level / 20), round(seconds * rate), bool(wire))
-            yield lambda pings: self._record(pinger, sensor, pings, about)
+            samples = round((self.duration or _ECHOES + sensor.latency) * rate)
+            samples += 0 if self.duration else len(sensor.call.waveform(rate))
+            pinger = Pinger(stream, played, 10 ** (self.level / 20), samples, bool(self.loopback))
+            yield Recorder(self, pinger, sensor, source["name"])
 
-    def _record(
-        self, pinger: Pinger, sensor: Sensor, count: int, about: dict[str, Any]
-    ) -> tuple[xr.Dataset, str | None]:
-        pings, latencies, ending, shown, retaken = list[np.ndarray](), list[float](), None, 0.0, pinger.retaken
+
+@dataclass(frozen=True)
+class Recorder:
+    bench: Bench
+    pinger: Pinger
+    sensor: Sensor
+    device: str
+
+    def __call__(self, count: int) -> tuple[xr.Dataset, str | None]:
+        """A recording of so many pings, and why it is shorter, if it is."""
+        pinger, rate, pascals = self.pinger, self.sensor.sample_rate, self.bench.pascals
+        samples = count * len(self.sensor.channels) * pinger.samples * rate / pinger.rate
+        require_memory("This capture", 12 * samples, "ask for fewer pings")
+        taken, ending, shown, retaken = list[tuple[np.ndarray, float]](), None, 0.0, pinger.retaken
         try:
-            while len(pings) < count:
-                ping = np.mean([pinger.ping() for _ in range(self.average)], axis=0)
-                require_memory(
-                    "This capture",
-                    12 * count * ping.size * sensor.sample_rate / about["recorded_rate"] * (not pings),
-                    "ask for fewer pings",
-                )
-                latencies.append(pinger.latency / about["recorded_rate"])
-                pings.append(ping)
+            while len(taken) < count:
+                ping = np.mean([pinger.ping() for _ in range(self.bench.average)], axis=0)
+                taken.append((resampled(ping, pinger.rate, rate) * (pascals or 1), pinger.latency / pinger.rate))
                 if time.monotonic() > shown + _METER_INTERVAL:
-                    peaks = zip(sensor.channels, decibels(np.abs(ping).max(axis=1)), strict=True)
-                    say(
-                        f"Ping {len(pings)} of {count}; peaks in dB re full scale: "
-                        + ", ".join(f"{name} {peak:.0f}" for name, peak in peaks)
-                    )
-                    shown = time.monotonic()
+                    peaks, shown = decibels(np.abs(ping).max(axis=1)), time.monotonic()
+                    meters = ", ".join(map("{} {:.0f}".format, self.sensor.channels, peaks))
+                    say(f"Ping {len(taken)} of {count}; peaks in dB re full scale: {meters}")
         except (TwinError, KeyboardInterrupt) as error:
-            if not pings:
+            if not taken:
                 raise
             ending = str(error) or "The capture was interrupted"
-        pressure = np.array(
-            [resampled(ping, about["recorded_rate"], sensor.sample_rate) for ping in pings]
-        ) * np.float32(self.pascals or 1)
-        recording = make_recording(pressure, sensor, asdict(self), 0, units="Pa" if self.pascals else "1")
-        recording["latency"] = variable("ping", latencies[: len(pings)], "s")
-        return recording.assign_attrs(about, retaken=pinger.retaken - retaken), ending
+        pressure, latencies = map(np.array, zip(*taken, strict=True))
+        recording = make_recording(pressure, self.sensor, asdict(self.bench), 0, units="Pa" if pascals else "1")
+        recording["latency"] = variable("ping", latencies, "s")
+        recording.attrs |= {"origin": "simulated" if self.device == DEVICE_NAME else "measured", "device": self.device}
+        return recording.assign_attrs(recorded_rate=pinger.rate, retaken=pinger.retaken - retaken), ending
 
 
 def capture(
@@ -171,10 +162,10 @@ def _empty_scene(background: Result, sensor: Sensor, bench: Bench) -> np.ndarray
     return empty.pressure.values.mean(axis=0)
 
 
-def _pair(loopback: str | Sequence[int]) -> list[str]:
+def _wire(loopback: str | Sequence[int]) -> list[int]:
     cells = loopback.replace(":", ",").split(",") if isinstance(loopback, str) else list(map(str, loopback))
     if len(cells) != 2 or not all(cell.strip().isdecimal() and int(cell) for cell in cells):
         raise InputError(
             "--loopback: give the output and the input that are wired together, counted from 1, as in 2,5."
         )
-    return cells
+    return [int(cell) - 1 for cell in cells]

@@ -1,11 +1,12 @@
 """`twin devices`: the audio devices that PortAudio offers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
 from twin.core.errors import InputError, MissingExtra
+from twin.core.progress import counted
 
 _RATES = (48_000, 96_000, 192_000, 250_000, 384_000, 500_000, 750_000, 768_000)
 
@@ -38,27 +39,25 @@ def devices() -> list[dict[str, Any]]:
     ]
 
 
-def find_device(name: str | int | None, kind: str) -> dict[str, Any]:
-    """By its number or by words of its name, or else the default one. `kind` is input or output."""
+def usable_device(name: str | int | None, kind: str, channels: Sequence[int], rate: int, top: float) -> dict[str, Any]:
+    """By its number or by words of its name, or else the default one. `kind` is input or output.
+
+    It is refused unless it has those `channels` and that `rate`. `top` is the call's highest frequency.
+    """
     audio = portaudio()
     try:
-        return audio.query_devices(int(name) if isinstance(name, str) and name.isdecimal() else name, kind)
+        device = audio.query_devices(int(name) if isinstance(name, str) and name.isdecimal() else name, kind)
     except (ValueError, audio.PortAudioError):
         wanted = f"no default {kind} device" if name is None else f"not exactly one {kind} device '{name}'"
         raise InputError(f"There is {wanted}; `twin devices` lists them, and --device takes a number.") from None
-
-
-def require_rate(rate: int, device: dict[str, Any], kind: str, least: float) -> None:
-    """`least` is the lowest rate that would hold the call."""
-    check = getattr(portaudio(), f"check_{kind}_settings")
-    if rate not in (rates := _rates(check, device, rate)):
-        enough = [each for each in rates if each > least]
-        remedy = (
-            f"--rate {enough[-1]} covers the call, and converts the pings to the sensor's rate"
-            if enough
-            else "none of its rates covers the call"
-        )
-        raise InputError(f"The device '{device['name']}' cannot run at {rate} samples a second; {remedy}.")
+    if max(channels) >= (most := device[f"max_{kind}_channels"]):
+        raise InputError(f"'{device['name']}' has {counted(most, kind)}, and number {max(channels) + 1} is needed.")
+    if rate not in (rates := _rates(getattr(audio, f"check_{kind}_settings"), device, rate)):
+        remedy = "none of its rates covers the call"
+        if max(rates, default=0) > 2 * top:
+            remedy = f"--rate {max(rates)} covers the call, and converts the pings to the sensor's rate"
+        raise InputError(f"'{device['name']}' cannot run at {rate} samples a second; {remedy}.")
+    return device
 
 
 def _rates(check: Callable[..., None], device: dict[str, Any], *more: int) -> list[int]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from twin.core.errors import InputError, TwinError
-from twin.core.sensor import Sensor
-from twin.hw.pulses import DirectSound, cut
+from twin.core.sensor import Microphone, Sensor, Transducer
+from twin.hw.pulses import DirectSound, cut, snapped
 from twin.hw.stream import Stream
 
 _RAMP = (-18.0, -12.0, -6.0)  # dB under the level asked for: the calls before the first
@@ -13,6 +13,7 @@ _CLIPPED = 0.98  # of full scale
 _GAP = 64  # samples that are all the same on every channel
 _TRIES = 6
 _DIFFERENT = 0.2  # how far the direct sound may stray from the last ping's, relative to it
+_WIRE = {"emitter": Transducer(), "latency": 0.0, "microphones": (Microphone(name="wire"),)}
 
 
 class Pinger:
@@ -22,18 +23,11 @@ class Pinger:
     """
 
     def __init__(self, stream: Stream, sensor: Sensor, amplitude: float, samples: int, loopback: bool) -> None:
-        self._stream, self._samples, self._microphones = stream, samples, len(sensor.channels)
-        wire = {
-            "emitter": type(sensor.emitter)(),
-            "latency": 0.0,
-            "microphones": (type(sensor.microphones[0])(name="wire"),),
-        }
-        self._finder, self._timed = (
-            DirectSound(sensor.model_copy(update=wire) if loopback else sensor),
-            slice(-1 if loopback else 0, None),
-        )
-        self._call, self._rate = amplitude * self._finder.call / np.abs(self._finder.call).max(), sensor.sample_rate
-        self.latency, self.retaken, self._known = _LONGEST_LATENCY * self._rate, 0, np.zeros(0)
+        self._stream, self.samples, self.rate = stream, samples, sensor.sample_rate
+        self._microphones, self._timed = len(sensor.channels), slice(-1 if loopback else 0, None)
+        self._finder = DirectSound(sensor.model_copy(update=_WIRE) if loopback else sensor)
+        self._call = amplitude * self._finder.call / np.abs(self._finder.call).max()
+        self.latency, self.retaken, self._known = _LONGEST_LATENCY * self.rate, 0, np.zeros(0)
         for decibels in _RAMP:
             peak = np.abs(stream.exchange(self._call * 10 ** (decibels / 20), self._frames // 2)[0]).max()
             if peak > _CLIPPED:
@@ -43,32 +37,31 @@ class Pinger:
 
     @property
     def _frames(self) -> int:
-        return round(1.2 * self.latency + 0.005 * self._rate) + self._samples
+        return round(1.2 * self.latency + 0.005 * self.rate) + self.samples
 
     def ping(self) -> np.ndarray:
         """Shape (channel, time). A ping counts if its latency and direct sound are those of the one before."""
-        for attempt in range(_TRIES + (not len(self._known))):
+        if not self._known.size:
+            self._fault(self._stream.exchange(self._call, self._frames)[0])
+        for attempt in range(_TRIES):
             heard, flagged = self._stream.exchange(self._call, self._frames)
             fault = self._fault(heard) or ("the driver reports dropouts" if flagged and attempt < 2 else None)
             if fault is None:  # a flag that keeps coming with sound data is a false one
-                start = round(self.latency) if abs(self.latency - round(self.latency)) < 0.1 else self.latency
-                return cut(heard[: self._microphones], start, self._samples)
-            self.retaken += fault != "it is the first"
+                return cut(heard[: self._microphones], snapped(self.latency), self.samples)
+            self.retaken += 1
         raise TwinError(f"{_TRIES} pings in a row failed, the last because {fault}")
 
     def _fault(self, heard: np.ndarray) -> str | None:
         if np.abs(heard).max() > _CLIPPED:
             return "an input clips; lower --level, or the gain"
-        if len(starts := self._finder.starts(heard[self._timed])) != 1 or starts[0] + self._samples > heard.shape[1]:
-            self.latency = _LONGEST_LATENCY * self._rate
-            return "the call was not heard once and whole; check --outputs, --inputs and --level, or use --loopback"
+        if len(starts := self._finder.starts(heard[self._timed])) != 1 or starts[0] + self.samples > heard.shape[1]:
+            self.latency = _LONGEST_LATENCY * self.rate
+            return "the call was not heard once and whole; check --output, --inputs and --level, or use --loopback"
         had_moved, known = abs(starts[0] - self.latency) > 0.5, self._known
         self.latency = starts[0] if had_moved else self.latency
         self._known = cut(heard[self._timed], round(self.latency + self._finder.delays.min()), len(self._call))
-        still = np.diff(heard[: self._microphones, max(int(self.latency), 0) :][:, : self._samples]).any(axis=0)
-        if not known.size:
-            return "it is the first"
-        if had_moved:
+        still = np.diff(heard[: self._microphones, max(int(self.latency), 0) :][:, : self.samples]).any(axis=0)
+        if had_moved or not known.size:
             return "the latency changes, so samples are being lost"
         noise = np.sqrt(2 * known.size) * heard[self._timed, -len(self._call) // 4 :].std()
         if np.linalg.norm(self._known - known) > _DIFFERENT * np.linalg.norm(known) + 1.2 * noise:

@@ -13,12 +13,11 @@ from twin.core import results
 from twin.core.errors import InputError, require_choice, require_range
 from twin.core.progress import counted, require_memory, say
 from twin.core.sensor import Sensor
-from twin.hw.pulses import DirectSound, cut, resampled
+from twin.hw.pulses import DirectSound, cut, resampled, snapped
 from twin.hw.sounds import Sound, read_sound
 
 ALIGNMENTS = ("auto", "direct", "start")
 _LONGEST_ECHO = 0.1  # s that a ping cut from a long recording lasts, beyond its call
-_ON_A_SAMPLE = 0.1  # a call that starts this near one is cut there, and not interpolated
 
 
 def channel_numbers(text: str | Sequence[int] | None, count: int, option: str) -> list[int] | None:
@@ -141,5 +140,4 @@ class Reader:
             if take.shape[1] - starts[-1] < 0.8 * length:
                 say(f"{name} ends within its last ping, which is left out.")
                 starts.pop()
-        starts = [round(start) if abs(start - round(start)) < _ON_A_SAMPLE else start for start in starts]
-        return [cut(take, start, min(length, round(take.shape[1] - start))) for start in starts]
+        return [cut(take, start, min(length, round(take.shape[1] - start))) for start in map(snapped, starts)]

@@ -74,6 +74,11 @@ def cut(signals: np.ndarray, start: float, length: int) -> np.ndarray:
     return (moved if np.iscomplexobj(signals) else moved.real)[..., margin : margin + length].astype(signals.dtype)
 
 
+def snapped(start: float) -> float:
+    """A call that starts very near a sample is cut there, so that its samples stay as they were recorded."""
+    return round(start) if abs(start - round(start)) < 0.1 else start
+
+
 def resampled(signals: np.ndarray, rate: float, new_rate: float) -> np.ndarray:
     up, down = Fraction(new_rate / rate).limit_denominator(4096).as_integer_ratio()
     if up == down:

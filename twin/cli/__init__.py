@@ -1,0 +1,44 @@
+"""The command line. Each command is a thin call of the function of the same name in `twin`."""
+
+import sys
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import twin
+from twin.cli import bench, echoes, general, heads, learning
+from twin.core.errors import InputError, TwinError
+
+app = typer.Typer(
+    help="A digital twin for bat-like sonar.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for group in (general, heads, echoes, learning, bench):
+    for command in group.COMMANDS:
+        app.command(command.__name__.rstrip("_"))(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        typer.echo(twin.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", help="Print the version.", callback=_version)] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except (TwinError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,94 @@
+"""Commands: echoes and datasets."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import twin
+from twin.cli.options import LIST, EchoSolver, Force, Json, Out, Scheduler, Seed, SensorName, Workers, cores, without
+from twin.cli.printing import report, show
+
+
+def echo(
+    scene: Annotated[str, Argument(help="A scene file, or the built-in `sphere`.")],
+    out: Out,
+    freq: Annotated[str | None, Option(help=f"Also store the transfer function: {LIST}.")] = None,
+    sensor: Annotated[str | None, Option(help="A sensor in place of the scene's.")] = None,
+    pings: Annotated[int | None, Option(help="Each with its own noise. [default: the scene's, or 1]")] = None,
+    duration: Annotated[float | None, Option(help="Seconds to record. [default: all echoes, and 3 m]")] = None,
+    solver: EchoSolver = "auto",
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Simulate a scene's echoes at each microphone; write a recording (.nc or .wav)."""
+    options = without(locals(), "as_json")
+    report(twin.echo(**options), out, as_json)
+
+
+def strength(
+    mesh: Annotated[Path, Argument(help="A mesh file (.stl, .ply, .obj).")],
+    units: Annotated[str, Option(help="Of the mesh: m, cm, mm, um or in.")],
+    freq: Annotated[str, Option(help=f"Frequencies in Hz: {LIST}.")],
+    out: Out,
+    directions: Annotated[Path | None, Option(help="CSV of azimuth and elevation. [default: the horizon]")] = None,
+    sound_speed: Annotated[float | None, Option(help="In m/s. [default: air at 20 °C]")] = None,
+    solver: EchoSolver = "auto",
+    smooth: Annotated[bool, Option("--smooth/--facets", help="What facets at under 25° stand for.")] = True,
+    diffraction: Annotated[bool, Option(help="Of the fast engine's edges.")] = True,
+    bounces: Annotated[int, Option(help="The most reflections in the fast engine.")] = 3,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Compute the backscatter of one object, with the sonar lying in each direction."""
+    options = without(locals(), "as_json")
+    report(twin.strength(**options), out, as_json)
+
+
+def budget(
+    sensor: SensorName,
+    strength: Annotated[float, Option(help="Of the target, in dB re 1 m²; a large sphere has a²/4.")],
+    distance: Annotated[float, Option(help="To the target, in m.")],
+    azimuth: Annotated[float, Option(help="Of the target, in degrees.")] = 0.0,
+    elevation: Annotated[float, Option(help="Of the target, in degrees.")] = 0.0,
+    threshold: Annotated[float, Option(help="The ratio in dB, after a matched filter, that detects it.")] = 13.0,
+    temperature: Annotated[float, Option(help="In °C.")] = 20.0,
+    humidity: Annotated[float, Option(help="In %.")] = 50.0,
+    as_json: Json = False,
+) -> None:
+    """Add up the sonar equation for a small target: its echo's level, its margin and its greatest range."""
+    options = without(locals(), "as_json")
+    show(twin.budget(**options), as_json)
+
+
+def hear(
+    recording: Annotated[Path, Argument(help="A recording (.nc).")],
+    out: Annotated[Path | None, Option("--out", "-o", help="The result (.nc), or its picture (.png).")] = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Hear a recording as a bat would: a cochleagram, ranges and glint spacing. Prints those of the first ping."""
+    report(twin.hear(recording, out, force=force), out, as_json)
+
+
+def dataset(
+    recipe: Annotated[str, Argument(help="A recipe file, or `echo-4ch` or `echo-4ch-varied`.")],
+    n: Annotated[int, Option("-n", help="Scenes to keep.")],
+    out: Out,
+    sensor: Annotated[str | None, Option(help="A sensor in place of the recipe's.")] = None,
+    pings: Annotated[int | None, Option(help="Pings for each scene. [default: the recipe's]")] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    solver: EchoSolver = "auto",
+    seed: Seed = 0,
+    append: Annotated[bool, Option("--append", help="Add the next N scenes to the existing output.")] = False,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Simulate random scenes with voxel labels; write a zarr store."""
+    options = without(locals(), "as_json") | {"workers": cores(workers)}
+    report(twin.dataset(**options), out, as_json)
+
+
+COMMANDS = echo, strength, budget, hear, dataset

@@ -1,0 +1,128 @@
+"""Commands: heads and what they hear."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import twin
+from twin.cli.options import LIST, Force, Json, Out, Scheduler, Seed, without
+from twin.cli.printing import report, show
+
+Edge = Annotated[float | None, Option(help="Remesh to this edge length, in m. [default: as the band needs]")]
+Directivity = Annotated[Path, Argument(help="A result of `twin hrtf`, or a SOFA file.")]
+Hearer = Annotated[str, Argument(help="A result of `twin hrtf`, a SOFA file, or a sensor.")]
+Band = Annotated[str | None, Option(help=f"Frequencies to use: {LIST}. [default: all]")]
+Emitter = Annotated[str, Option(help="own: the head's, where it has one; omni: a point source.")]
+Prior = Annotated[str, Option(help="frontal, all, or a CSV of azimuth, elevation and weight.")]
+Likelihood = Annotated[str, Option(help="Of values at the floor: censored, or paper for its Eq. 9.")]
+Sigma = Annotated[float, Option(help="Spread of a reflector's filter, in dB.")]
+SigmaF = Annotated[float, Option(help="Its correlation length, in Hz.")]
+Gamma = Annotated[float, Option(help="Its correlation between ears.")]
+White = Annotated[float, Option(help="Independent error on each level, in dB.")]
+NoiseFloor = Annotated[float, Option(help="In dB, on the scale of the strength.")]
+Timing = Annotated[float | None, Option(help="Also use arrival times, each good to this many seconds.")]
+
+
+def inspect(
+    head: Annotated[str, Argument(help="A head file, the built-in `bat`, or a mesh (.stl, .ply, .obj).")],
+    out: Annotated[Path | None, Option("--out", "-o", help="A picture (.png), or a page to click (.html).")] = None,
+    units: Annotated[str | None, Option(help="Of a bare mesh: m, cm, mm, um or in.")] = None,
+    freq: Annotated[str | None, Option(help=f"Frequencies to give the cost of: {LIST}.")] = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Show a head's size, quality and patches, and what solving it would take."""
+    show(twin.inspect(head, out, units=units, freq=freq, force=force), as_json)
+
+
+def hrtf(
+    head: Annotated[str, Argument(help="A head file, or the built-in `bat`.")],
+    freq: Annotated[str, Option(help=f"Frequencies in Hz: {LIST}.")],
+    out: Out,
+    directions: Annotated[Path | None, Option(help="CSV of azimuth and elevation. [default: 4,704 all round]")] = None,
+    distance: Annotated[float | None, Option(help="From the origin, in m. [default: the far field]")] = None,
+    solver: Annotated[str, Option(help="auto or bem: ours; bempp: bempp-cl.")] = "auto",
+    tolerance: Annotated[float, Option(help="Relative residual at which a solve ends.")] = 1e-3,
+    edge: Edge = None,
+    accelerator: Annotated[str, Option(help="cpu or cuda.")] = "cpu",
+    workers: Annotated[int, Option(help="Processes that share the bands. One already uses every core.")] = 1,
+    scheduler: Scheduler = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Solve how a head hears and emits; write a directivity (.nc or .sofa)."""
+    options = {"directions": directions, "distance": distance, "solver": solver, "tolerance": tolerance}
+    machines = {"accelerator": accelerator, "workers": workers, "scheduler": scheduler}
+    report(twin.hrtf(head, out, freq=freq, edge=edge, force=force, **options, **machines), out, as_json)
+
+
+def cues(directivity: Directivity, out: Out, force: Force = False, as_json: Json = False) -> None:
+    """Compute beam widths, directivity indices, level and time differences between the ears, and notches."""
+    report(twin.cues(directivity, out, force=force), out, as_json)
+
+
+def info(
+    directivity: Hearer,
+    out: Out,
+    freq: Band = None,
+    strength: Annotated[str, Option(help=f"Reflector strengths in dB: {LIST}.")] = "0:100:10",
+    emitter: Emitter = "own",
+    prior: Prior = "frontal",
+    bands: Annotated[int | None, Option(help="Also give the share of each ear, and of this many bands.")] = None,
+    standard_error: Annotated[float, Option(help="Of each direction's information, in bits.")] = 0.5,
+    model: Likelihood = "censored",
+    sigma: Sigma = 10.0,
+    sigma_f: SigmaF = 2000.0,
+    gamma: Gamma = 0.95,
+    white: White = 1.0,
+    noise_floor: NoiseFloor = 30.0,
+    timing: Timing = None,
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Compute how many bits an echo tells about its direction."""
+    options = without(locals(), "as_json")
+    report(twin.info(**options), out, as_json)
+
+
+def posterior(
+    directivity: Hearer,
+    out: Out,
+    azimuth: Annotated[float, Option(help="Of the reflector, in degrees.")] = 0.0,
+    elevation: Annotated[float, Option(help="Of the reflector, in degrees.")] = 0.0,
+    strength: Annotated[float, Option(help="Of the reflector, in dB.")] = 40.0,
+    freq: Band = None,
+    emitter: Emitter = "own",
+    prior: Prior = "frontal",
+    model: Likelihood = "censored",
+    sigma: Sigma = 10.0,
+    sigma_f: SigmaF = 2000.0,
+    gamma: Gamma = 0.95,
+    white: White = 1.0,
+    noise_floor: NoiseFloor = 30.0,
+    timing: Timing = None,
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Draw one echo, and compute how likely each direction then is."""
+    options = without(locals(), "as_json")
+    report(twin.posterior(**options), out, as_json)
+
+
+def study(
+    study: Annotated[Path, Argument(help="A study file.")],
+    out: Annotated[Path | None, Option("--out", "-o", help="A folder. [default: the file's name + -results]")] = None,
+    cache: Annotated[Path | None, Option(help="Where solves are kept. [default: twin-cache, beside OUT]")] = None,
+    seed: Seed = 0,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Solve, analyse and compare variants of a head or a sensor; write a table and a figure."""
+    out = out or Path(f"{study.stem}-results")
+    report(twin.study(study, out, cache=cache, seed=seed, force=force), out, as_json)
+
+
+COMMANDS = inspect, hrtf, cues, info, posterior, study

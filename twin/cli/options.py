@@ -1,0 +1,26 @@
+"""The options that several groups of commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Out = Annotated[Path, Option("--out", "-o", help="Where to write the result.", show_default=False)]
+Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Seed = Annotated[int, Option(help="Of every random step.")]
+Workers = Annotated[int | None, Option(help="Processes. [default: one for each core]")]
+Scheduler = Annotated[str | None, Option(help="Address of a Dask scheduler to use instead.")]
+EchoSolver = Annotated[str, Option(help="fast: asymptotic; bem: the wave equation; auto: by object and frequency.")]
+LIST = "a value, a comma list or start:stop:step, as in 55k:150k:1k"
+SensorName = Annotated[str, Argument(help="A sensor file, or a built-in name such as `bat-i`.")]
+
+
+def cores(workers: int | None) -> int:
+    from twin.core.workers import CORES
+
+    return CORES if workers is None else workers
+
+
+def without(options: dict[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key != name}
