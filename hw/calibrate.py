@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tomli_w
 import xarray as xr
 from scipy import signal, stats
 
 from twin.core import results
 from twin.core.errors import InputError, require_choice, require_range
-from twin.core.output import check_output, write_text
-from twin.core.progress import counted, progress
+from twin.core.output import check_output
+from twin.core.progress import counted, progress, say
+from twin.core.recording import has_call
 from twin.core.results import PathLike, Result
 from twin.core.scene import Scene
 from twin.core.sensor import Calibration, Piston, Response, Sensor, Transducer
@@ -22,12 +22,15 @@ from twin.echoes.plan import SOLVERS
 from twin.hw.arrivals import Arrival, Listener
 from twin.hw.level_fit import Levels, fit_levels
 from twin.hw.pulses import noise_power
+from twin.hw.sensor_file import as_table, write_sensor
 from twin.hw.timing_fit import PRIORS, Timing, fit_timing
 from twin.plots.figure import spread
 from twin.scenes import Source, load_sensor
 
 PARAMETERS = ("latency", "speed", "positions", "gains", "response", "aperture", "noise")
-_MOST_SCENES = 48
+_MOST_SCENES, _FEW = 48, 6
+_BELIEVABLE = 4  # times what was believed without data
+_POOR_FIT = 5e-3  # m of path
 _REACHES = (3e-4, 1e-4, 1e-4)  # s within which each round seeks an arrival
 _DETERMINED = 0.25  # of what was believed without data: an uncertainty above it leaves a value undetermined
 _LATENCY_DETERMINED = 3e-3  # m of path
@@ -79,19 +82,16 @@ def calibrate(
     state = _Fit(nominal, _free(fit, nominal), Listener(data, chosen, after), scenes, solver, pose_error)
 
     with progress("Calibrating", 1 + len(_REACHES)) as advance:
-        for reach in (None, *_REACHES):
-            if not (arrivals := state.listen(reach)):
-                raise InputError(
-                    f"{name}: no direct sound or echo is where its scenes put them; check the scenes and the call."
-                )
-            state.find_latency(arrivals) if reach is None else state.improve(arrivals)
+        state.find_latency()
+        advance(1)
+        for reach in _REACHES:
+            state.improve(reach)
             advance(1)
-    fitted = state.report(
-        _noise(data, chosen[:8], state.listener.frequencies), has_echoes=not all(each.is_direct for each in arrivals)
-    )
+    state.require_sense()
+    fitted = state.report(_noise(data, chosen[:8], state.listener.frequencies), data.attrs.get("pascals"))
     if out is not None:
-        heading = f"# Calibrated on {counted(len(scenes), 'scene')} of {data.attrs.get('origin', 'unknown')} pings.\n"
-        write_text(Path(out), heading + tomli_w.dumps(_as_table(fitted)))
+        heading = f"Calibrated on {counted(len(scenes), 'scene')} of {data.attrs.get('origin', 'unknown')} pings."
+        write_sensor(fitted, Path(out), heading)
     return fitted
 
 
@@ -120,28 +120,45 @@ class _Fit:
     def speed(self) -> float:
         return float(self._speed * (1 + self.timing.changes[1]))
 
-    def listen(self, reach: float | None) -> list[Arrival]:
-        """Where no time is fitted, the files need not be aligned, so arrivals are sought anywhere."""
-        reach, arrivals = reach if self.free & PRIORS.keys() or self.scenes[0].objects else None, list[Arrival]()
-        for index, scene in enumerate(self.scenes if reach else self.scenes[:6]):
+    def listen(self, scenes: Sequence[Scene], reach: float | None) -> list[Arrival]:
+        arrivals = list[Arrival]()
+        for index, scene in enumerate(scenes):
             medium = scene.medium.model_copy(update={"sound_speed": scene.medium.speed * self.speed / self._speed})
             twin = scene.model_copy(update={"sensor": self.sensor, "medium": medium})
             arrivals += self.listener.arrivals(index, twin, self.solver, reach)
+        if not arrivals:
+            raise InputError("No direct sound or echo is where the scenes put them; check the scenes and the call.")
         return arrivals
 
-    def find_latency(self, arrivals: list[Arrival]) -> None:
-        """A loudest arrival that moves from scene to scene is no direct sound, so the rig has none."""
+    def find_latency(self) -> None:
+        """From the loudest arrivals of a few scenes. If they move from scene to scene, the rig has no direct sound."""
+        arrivals = self.listen(self.scenes[:_FEW], None)
         direct = [each for each in arrivals if each.is_direct]
-        if (
-            len({each.scene for each in direct}) > 1
-            and stats.median_abs_deviation([each.late for each in direct]) > _REACHES[-1]
-        ):
+        moves = direct and stats.median_abs_deviation([each.late for each in direct]) > _REACHES[-1]
+        if moves and len({each.scene for each in direct}) > 1:
             self._change(direct=False)
-            arrivals, direct = self.listen(None), []
+            arrivals, direct = self.listen(self.scenes[:_FEW], None), []
         if "latency" in self.free:
             self._change(latency=self.sensor.latency + np.median([each.late for each in direct or arrivals]))
 
-    def improve(self, arrivals: list[Arrival]) -> None:
+    def require_sense(self) -> None:
+        moves = np.linalg.norm(self.timing.changes[2:].reshape(-1, 3), axis=1)
+        if (
+            moves.max() > _BELIEVABLE * PRIORS["positions"]
+            or abs(self.timing.changes[1]) > _BELIEVABLE * PRIORS["speed"]
+        ):
+            raise InputError(
+                f"The fit moves {self.sensor.channels[moves.argmax()]} by {1e3 * moves.max():.0f} mm, and gives "
+                f"{self.speed:.0f} m/s. Check that each file has its own scene, that the channels are in the sensor's "
+                "order, and that the sensor file is right to about 2 cm."
+            )
+        if self.free & PRIORS.keys() and self.timing.residual > _POOR_FIT:
+            say(f"Arrivals still miss the twin's by {1e3 * self.timing.residual:.0f} mm; are the scenes right?")
+
+    def improve(self, reach: float) -> None:
+        """If only direct sounds are heard, and no time is fitted, the files need not be aligned."""
+        is_timed = self.free & PRIORS.keys() or any(scene.objects for scene in self.scenes)
+        arrivals = self.listen(self.scenes, reach if is_timed else None)
         echoes, so_far = [each for each in arrivals if not each.is_direct], self.timing.changes
         direct = {each.channel: each for each in arrivals if each.is_direct}  # it is the same in every scene
         self.timing = fit_timing(
@@ -177,7 +194,7 @@ class _Fit:
         self._change(emitter=emitter)
         self._change_microphones(changes)
 
-    def report(self, densities: np.ndarray, has_echoes: bool) -> Sensor:
+    def report(self, densities: np.ndarray, pascals: float | None) -> Sensor:
         """`densities` (channel, band) are the noise's, in Pa² per Hz."""
         names, errors, levels = self.sensor.channels, self.timing.errors, self.levels
         gain_errors = (
@@ -201,12 +218,13 @@ class _Fit:
         residual = {"path": self.timing.residual * bool(self.free & PRIORS.keys()), "level": levels.residual}
         calibration = Calibration(
             sound_speed=self.speed if "speed" in self.free and errors[1] < _DETERMINED * PRIORS["speed"] else None,
+            pascals=pascals if "gains" in self.free else None,
             undetermined=tuple(self._undetermined()),
             uncertainty={name: value for name, value in uncertainty.items() if name in self.free and value is not None},
             residual={name: value for name, value in residual.items() if value > 0},
             noise_spectrum=spectrum,
         )
-        return load_sensor(_as_table(self.sensor.model_copy(update={"calibration": calibration})))
+        return load_sensor(as_table(self.sensor.model_copy(update={"calibration": calibration})))
 
     def _undetermined(self) -> Iterator[str]:
         errors, levels, names = self.timing.errors, self.levels, np.array(self.sensor.channels)
@@ -216,7 +234,7 @@ class _Fit:
             yield "the speed of sound"
         for axis, unsure in zip("xyz", _DETERMINED * PRIORS["positions"] < errors[2:].reshape(-1, 3).T, strict=True):
             if unsure.any():
-                yield f"{axis} of {', '.join(names[unsure])}"
+                yield f"{axis} of {' and '.join(names[unsure])}"
         if "aperture" in self.free and not levels.radius_error < 0.2 * levels.radius:
             yield "the emitter's aperture"
         if "gains" in self.free and (silent := np.isnan(levels.level).all(axis=1)).any():
@@ -244,16 +262,11 @@ def _free(fit: str | Collection[str] | None, sensor: Sensor) -> set[str]:
 
 
 def _require_same_signals(sensor: Sensor, data: xr.Dataset, name: str) -> None:
-    call, recorded = sensor.call.waveform(sensor.sample_rate), data.call.values
     if missing := set(sensor.channels) - set(data.channel.values.tolist()):
         raise InputError(
             f"{name} lacks the sensor's channels {', '.join(sorted(missing))}; import it with this sensor."
         )
-    if (
-        sensor.sample_rate != data.sample_rate
-        or call.shape != recorded.shape
-        or np.corrcoef(call, recorded)[0, 1] < 0.99
-    ):
+    if sensor.sample_rate != data.sample_rate or not has_call(data, sensor):
         raise InputError(f"{name} has another rate or call than the sensor; import it with this sensor.")
 
 
@@ -283,21 +296,3 @@ def _changed(part: Transducer, frequencies: np.ndarray, level: np.ndarray, phase
         level=(20 * np.log10(np.abs(gains))).tolist(),
         phase=phases.tolist() if phases.any() else (),
     )
-
-
-def _as_table(sensor: Sensor) -> dict[str, Any]:
-    """Without what is at its default, and with no more digits than mean anything."""
-
-    def tidy(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: tidy(each) for key, each in value.items()}
-        return (
-            list(map(tidy, value))
-            if isinstance(value, list)
-            else float(f"{round(value, 12):.6g}")
-            if isinstance(value, float)
-            else value
-        )
-
-    table = sensor.model_dump(mode="json", exclude_defaults=True, warnings=False)
-    return tidy(table) | {"call": table["call"]}

@@ -1,5 +1,6 @@
 """`twin capture`: pings from a rig on an audio device."""
 
+import json
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,14 +15,15 @@ from twin.core.directivity import decibels
 from twin.core.errors import InputError, TwinError, require_range
 from twin.core.export import check_export, save
 from twin.core.progress import counted, require_memory, say
-from twin.core.recording import make_recording, sensor_of, subtract_background
+from twin.core.recording import has_call, make_recording, subtract_background
 from twin.core.results import PathLike, Result, variable
 from twin.core.scene import MOST_PINGS
 from twin.core.sensor import Sensor
+from twin.hw.channels import channel_numbers
 from twin.hw.devices import usable_device
 from twin.hw.pinger import Pinger
-from twin.hw.pings import channel_numbers
 from twin.hw.pulses import resampled
+from twin.hw.scale import Scale
 from twin.hw.stream import Stream
 from twin.hw.virtual import DEVICE_NAME
 from twin.scenes import Source, load_sensor
@@ -51,7 +53,6 @@ class Bench:
         require_range("--average", self.average, 1, 1000)
         require_range("--output", self.output, 1, 256)
         require_range("--duration, in seconds,", self.duration or 0.1, 0.001, 10)
-        require_range("--pascals", 1 if self.pascals is None else self.pascals, 1e-12, 1e12)
 
     @contextmanager
     def open(self, sensor: Sensor) -> Iterator["Recorder"]:
@@ -60,7 +61,10 @@ class Bench:
         inputs, outputs = channel_numbers(self.inputs, count, "--inputs") or list(range(count)), [self.output - 1]
         if self.loopback:
             wire_out, wire_in = _wire(self.loopback)
+            if wire_in in inputs:
+                raise InputError(f"--loopback: input {wire_in + 1} is a microphone's; wire it to another.")
             inputs, outputs = [*inputs, wire_in], sorted({*outputs, wire_out})
+        scale = Scale.of(sensor, self.pascals)
         source = usable_device(self.device, "input", inputs, rate, top)
         sink = usable_device(self.output_device or self.device, "output", outputs, rate, top)
         with Stream((source["index"], sink["index"]), rate, inputs, outputs) as stream:
@@ -68,7 +72,7 @@ class Bench:
             samples = round((self.duration or _ECHOES + sensor.latency) * rate)
             samples += 0 if self.duration else len(sensor.call.waveform(rate))
             pinger = Pinger(stream, played, 10 ** (self.level / 20), samples, bool(self.loopback))
-            yield Recorder(self, pinger, sensor, source["name"])
+            yield Recorder(self, pinger, sensor, scale, source["name"])
 
 
 @dataclass(frozen=True)
@@ -76,18 +80,19 @@ class Recorder:
     bench: Bench
     pinger: Pinger
     sensor: Sensor
+    scale: Scale
     device: str
 
     def __call__(self, count: int) -> tuple[xr.Dataset, str | None]:
         """A recording of so many pings, and why it is shorter, if it is."""
-        pinger, rate, pascals = self.pinger, self.sensor.sample_rate, self.bench.pascals
+        pinger, rate, scale = self.pinger, self.sensor.sample_rate, self.scale
         samples = count * len(self.sensor.channels) * pinger.samples * rate / pinger.rate
         require_memory("This capture", 12 * samples, "ask for fewer pings")
         taken, ending, shown, retaken = list[tuple[np.ndarray, float]](), None, 0.0, pinger.retaken
         try:
             while len(taken) < count:
                 ping = np.mean([pinger.ping() for _ in range(self.bench.average)], axis=0)
-                taken.append((resampled(ping, pinger.rate, rate) * (pascals or 1), pinger.latency / pinger.rate))
+                taken.append((resampled(ping, pinger.rate, rate) * scale.factor, pinger.latency / pinger.rate))
                 if time.monotonic() > shown + _METER_INTERVAL:
                     peaks, shown = decibels(np.abs(ping).max(axis=1)), time.monotonic()
                     meters = ", ".join(map("{} {:.0f}".format, self.sensor.channels, peaks))
@@ -97,10 +102,12 @@ class Recorder:
                 raise
             ending = str(error) or "The capture was interrupted"
         pressure, latencies = map(np.array, zip(*taken, strict=True))
-        recording = make_recording(pressure, self.sensor, asdict(self.bench), 0, units="Pa" if pascals else "1")
+        recording = make_recording(pressure, self.sensor, asdict(self.bench), 0, units=scale.units)
         recording["latency"] = variable("ping", latencies, "s")
         recording.attrs |= {"origin": "simulated" if self.device == DEVICE_NAME else "measured", "device": self.device}
-        return recording.assign_attrs(recorded_rate=pinger.rate, retaken=pinger.retaken - retaken), ending
+        return recording.assign_attrs(
+            scale.attributes, recorded_rate=pinger.rate, retaken=pinger.retaken - retaken
+        ), ending
 
 
 def capture(
@@ -151,14 +158,17 @@ def capture(
 
 def _empty_scene(background: Result, sensor: Sensor, bench: Bench) -> np.ndarray:
     empty = results.open_as("recording", background)
-    theirs, settings = sensor_of(empty), results.inputs_of(empty)
-    same = (theirs.channels, theirs.sample_rate, theirs.call) == (sensor.channels, sensor.sample_rate, sensor.call)
-    if not same or any(
-        settings.get(name, value) != value for name, value in (("level", bench.level), ("pascals", bench.pascals))
+    theirs, ours = results.inputs_of(empty), json.loads(json.dumps(asdict(bench)))
+    differing = [
+        f"--{name}" for name in ("level", "pascals", "inputs", "output") if theirs.get(name, ours[name]) != ours[name]
+    ]
+    if not has_call(empty, sensor) or (empty.channel.values.tolist(), empty.sample_rate) != (
+        sensor.channels,
+        sensor.sample_rate,
     ):
-        raise InputError(
-            f"{results.name_of(background)} was captured with another sensor, --level or --pascals; capture it again."
-        )
+        differing.append("sensor")
+    if differing:
+        raise InputError(f"{results.name_of(background)} has another {' and '.join(differing)}; capture it again.")
     return empty.pressure.values.mean(axis=0)
 
 

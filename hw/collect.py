@@ -2,27 +2,34 @@
 
 import json
 from collections.abc import Callable
-from itertools import count
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from twin.core.errors import InputError, TwinError, require_range, require_seed
 from twin.core.export import save
+from twin.core.model import read_text
 from twin.core.output import check_output, write_text
-from twin.core.progress import counted, say
+from twin.core.progress import say
+from twin.core.recipe import Recipe
 from twin.core.results import PathLike
-from twin.core.scene import MOST_PINGS
+from twin.core.scene import MOST_PINGS, Scene
 from twin.core.sensor import Sensor
 from twin.hw.capture import Bench
 from twin.hw.importing import import_
-from twin.hw.session import MANIFEST_FILE, Arrangements, name_of, write_manifest, write_scene
+from twin.hw.session import MANIFEST_FILE, Arrangements, list_in_manifest, name_of, write_scene
+from twin.hw.twinning import scene_for, seen_from_the_sensor
 from twin.plots.arrangement import plot_arrangement
 from twin.plots.plot import save_figure
-from twin.scenes import Source, load_recipe, load_scene, load_sensor
+from twin.scenes import Source, load_recipe, load_sensor
 
-_SETTINGS_FILE, _NEXT, _DATASET = "collection.json", "next", "dataset.zarr"
+_SETTINGS_FILE, _SCENE_FILE, _PICTURE_FILE, _DATASET = "collection.json", "next.toml", "next.png", "dataset.zarr"
+_MOST = 9999
+_PROMPT = f"If you build it otherwise, edit {_SCENE_FILE}. Enter captures, s draws another, q quits: "
 
 
 def collect(
@@ -41,81 +48,83 @@ def collect(
     The folder `out` gets each scene file and recording, `manifest.csv` and `dataset.zarr`. `options` are those of
     `twin.capture`, and `ask` puts a question to whoever builds.
     """
-    require_range("-n", n, 1, 9999)
+    require_range("-n", n, 1, _MOST)
     require_seed(seed)
     plan, bench, folder = load_recipe(recipe), Bench(**options), Path(out)
     rig, pings = plan.sensor if sensor is None else load_sensor(sensor), plan.pings if pings is None else pings
     require_range("--pings", pings, 1, MOST_PINGS)
-    _claim(
-        folder,
-        {
-            "sensor": rig.model_dump(mode="json"),
-            "level": bench.level,
-            "pascals": bench.pascals,
-            "pings": pings,
-            "seed": seed,
-        },
-    )
-    arrangements, ending = Arrangements(plan, seed), None
-    done = next(index for index in count() if not (folder / f"{name_of(index)}.nc").exists())
-    skipped = json.loads((folder / _SETTINGS_FILE).read_text(encoding="utf-8"))["skipped"]
-    try:
-        with bench.open(rig) as record:
-            while done < n:
-                write_scene(folder / f"{_NEXT}.toml", objects := arrangements[done + skipped])
-                save_figure(
-                    plot_arrangement(load_scene({"sensor": rig, "object": objects}), plan.region),
-                    folder / f"{_NEXT}.png",
-                    force=True,
-                )
-                say(f"\nArrangement {done + 1} of {n}, in metres and degrees; {folder / _NEXT}.png draws it.")
-                for table in objects:
-                    say(
-                        "  "
-                        + "; ".join(
-                            f"{key} {value}"
-                            for key, value in sorted(table.items(), key=lambda item: item[0] != "shape")
-                        )
-                    )
-                answer = (
-                    ask(f"If you build it otherwise, edit {_NEXT}.toml. Enter captures, s skips, q quits: ")
-                    .strip()
-                    .lower()
-                )
-                if answer.startswith("q"):
-                    break
-                if answer:
-                    skipped += answer.startswith("s")
-                    _note_skipped(folder, skipped)
-                    continue
-                recording, ending = record(pings)
-                if ending:
-                    break
-                (folder / f"{_NEXT}.toml").replace(folder / f"{name_of(done)}.toml")
-                save(recording, folder / f"{name_of(done)}.nc")
-                write_manifest(folder, done := done + 1, ".nc")
-    except (EOFError, KeyboardInterrupt):
-        say("")
-    if not done:
+    settings = {"recipe": plan.model_dump(mode="json", include={"region", "objects"}), "pings": pings, "seed": seed}
+    settings |= {name: getattr(bench, name) for name in ("level", "pascals", "inputs", "output", "duration")}
+    _claim(folder, settings | {"sensor": rig.model_dump(mode="json")})
+    guide, ending = _Guide(folder, plan, rig, Arrangements(plan, seed), ask), None
+    with bench.open(rig) as record, suppress(EOFError, KeyboardInterrupt):
+        for index in (index for index in range(n) if not (folder / f"{name_of(index)}.nc").exists()):
+            if not guide.have_it_built(index, n):
+                break
+            recording, ending = record(pings)
+            if ending:
+                break
+            (folder / _SCENE_FILE).replace(folder / f"{name_of(index)}.toml")
+            save(recording, folder / f"{name_of(index)}.nc")
+            list_in_manifest(folder, [index], ".nc")
+    if not (folder / MANIFEST_FILE).exists():
         raise TwinError(f"{ending or 'Nothing was captured'}; the same command begins again.")
-    write_manifest(folder, done, ".nc")
     dataset = import_(folder / MANIFEST_FILE, folder / _DATASET, sensor=rig, recipe=plan, force=True)
     if ending:
-        raise TwinError(f"{ending}. {folder / _DATASET} holds {counted(done, 'scene')}, and the same command goes on.")
+        raise TwinError(f"{ending}. {folder / _DATASET} holds the scenes so far, and the same command goes on.")
     return dataset
+
+
+@dataclass(frozen=True)
+class _Guide:
+    folder: Path
+    recipe: Recipe
+    sensor: Sensor
+    arrangements: Arrangements
+    ask: Callable[[str], str]
+
+    def have_it_built(self, index: int, total: int) -> bool:
+        """Whether the scene in `_SCENE_FILE` now stands. One that is there already, perhaps edited, is kept."""
+        path, earlier, skipped = self.folder / _SCENE_FILE, self.folder / f"{name_of(index)}.toml", 0
+        if earlier.exists():
+            write_text(path, read_text(earlier))
+        elif not path.exists():
+            write_scene(path, self.arrangements[index])
+        is_ready = False
+        while True:
+            try:
+                scene = scene_for(path, self.sensor)
+                objects = seen_from_the_sensor(scene, str(path))
+                if is_ready:
+                    return True
+                self._show(scene, objects, f"Arrangement {index + 1} of {total}")
+            except InputError as error:
+                say(str(error))
+            answer = self.ask(_PROMPT).strip().lower()
+            if answer.startswith("q"):
+                return False
+            if answer.startswith("s"):
+                write_scene(path, self.arrangements[index + _MOST * (skipped := skipped + 1)])
+            is_ready = answer in ("", "y", "yes")
+
+    def _show(self, scene: Scene, objects: list[dict[str, Any]], title: str) -> None:
+        save_figure(plot_arrangement(scene, self.recipe.region), picture := self.folder / _PICTURE_FILE, force=True)
+        say(f"\n{title}, in metres and degrees; {picture} draws it.")
+        for table in objects:
+            sizes = {
+                key: np.round(value, 3).tolist() for key, value in table.items() if isinstance(value, float | list)
+            }
+            say(
+                f"  {table.get('shape', table.get('mesh'))}: "
+                + "; ".join(f"{key} {value}" for key, value in sizes.items())
+            )
 
 
 def _claim(folder: Path, settings: dict[str, Any]) -> None:
     if not (path := folder / _SETTINGS_FILE).exists():
         check_output(folder, force=False, folder=True)
-        write_text(path, json.dumps({**settings, "skipped": 0}))
-    stored = json.loads(path.read_text(encoding="utf-8"))
-    if differing := [name for name, value in settings.items() if stored[name] != value]:
-        raise InputError(
-            f"{folder} was collected with another {' and '.join(differing)}; give the same, or another folder."
-        )
-
-
-def _note_skipped(folder: Path, skipped: int) -> None:
-    path = folder / _SETTINGS_FILE
-    write_text(path, json.dumps(json.loads(path.read_text(encoding="utf-8")) | {"skipped": skipped}))
+    elif any(folder.glob("*.nc")):
+        stored, given = json.loads(read_text(path)), json.loads(json.dumps(settings))
+        if differing := [name for name in given if stored[name] != given[name]]:
+            raise InputError(f"{folder} was collected with another {' and '.join(differing)}; give the same.")
+    write_text(path, json.dumps(settings))

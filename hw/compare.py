@@ -12,8 +12,8 @@ from twin.core import results
 from twin.core.errors import InputError, require_choice, require_range
 from twin.core.export import check_export, save
 from twin.core.medium import Medium
-from twin.core.progress import progress
-from twin.core.recording import sensor_of, without_direct
+from twin.core.progress import progress, say
+from twin.core.recording import is_calibrated, sensor_of, without_direct
 from twin.core.results import PathLike, Result, variable
 from twin.core.scene import Scene
 from twin.core.sensor import Sensor
@@ -57,7 +57,7 @@ def compare(
     out
         A `.nc` file, or a picture.
     sensor
-        The one that hears the scene, in place of its own.
+        The one that hears the scene, in place of its own. By default the recording's does, if it is calibrated.
     after, before
         The delays to compare, in seconds. By default all that follow the direct sound.
 
@@ -71,18 +71,23 @@ def compare(
     for option, value in (("--after", after), ("--before", before)):
         require_range(f"{option}, in seconds,", value or 0, 0, 10)
     is_picture = out is not None and Path(out).suffix.lower() in PICTURES
-    check_picture(Path(out or ""), force) if is_picture else check_export("comparison", out, force)
-    names, hearer = (
-        (results.name_of(a), str(b) if isinstance(b, str | Path) else "its twin"),
-        sensor and load_sensor(sensor),
-    )
+    if out is not None and is_picture:
+        check_picture(Path(out), force)
+    else:
+        check_export("comparison", out, force)
+    names = results.name_of(a), str(b) if isinstance(b, str | Path) else "its twin"
+    hearer, parts = None if sensor is None else load_sensor(sensor), []
     first = a if isinstance(a, xr.Dataset) else results.open(a)
     if first.attrs["kind"] == "dataset" and b is None:
-        pairs, count = _of_a_dataset(first, hearer or None, solver), first.sizes["scene"]
+        pairs, count = _of_a_dataset(first, hearer, solver), first.sizes["scene"]
     else:
-        pairs, count = _of_a_recording(results.open_as("recording", a), b, hearer or None, solver), 1
+        pairs, count = _of_a_recording(results.open_as("recording", a), b, hearer, solver), 1
     with progress("Comparing", count) as advance:
-        parts = [(_compared(*pair, after, before, names), advance(1))[0] for pair in pairs]
+        for pair in pairs:
+            parts.append(_compared(*pair, after, before, names))
+            advance(1)
+    if not is_calibrated(first):
+        say(f"{names[0]} is not in Pa, so `level` holds the rig's unknown sensitivity.")
     result = xr.concat(parts, "ping", data_vars="all", join="override")
     result.attrs = results.provenance("comparison", {"a": results.inputs_of(first), "after": after, "before": before})
     result.attrs |= {"origins": parts[0].attrs["origins"]}
@@ -101,7 +106,8 @@ def _of_a_recording(
     ):
         yield first, results.open_as("recording", other)
         return
-    scene = scene_for(other, sensor, sensor_of(first))
+    own = sensor_of(first)
+    scene = scene_for(other, sensor or (own if own.calibration else None), own)
     moves = any(part.moves for part in (scene.sensor, *scene.objects))
     if moves and scene.interval is None:
         scene = scene.model_copy(update={"interval": max(0.1, 2 * float(first.time[-1]))})

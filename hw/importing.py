@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from twin.core import results
 from twin.core.errors import InputError
 from twin.core.export import check_export, save
 from twin.core.recipe import Recipe
-from twin.core.recording import make_recording, subtract_background
+from twin.core.recording import subtract_background
 from twin.core.results import PathLike
 from twin.core.sensor import Sensor
 from twin.hw.labelled import read_manifest, write_dataset
@@ -55,7 +54,7 @@ def import_(
     pascals
         The pressure that a sample of 1 stands for. Without it the units are `1`.
     variable
-        The array of a MAT file.
+        The array of a MAT file, or a comma list of one for each microphone.
     """
     reader, paths = Reader(load_sensor(sensor), **options), expand(files)
     is_dataset = out is not None and Path(out).suffix.lower() == ".zarr"
@@ -63,21 +62,26 @@ def import_(
         check_export("recording", out, force)
     elif len(paths) > 1 or paths[0].suffix.lower() not in (".csv", ".txt"):
         raise InputError(f"{out} is a dataset, which is made from one manifest: a CSV file of `file` and `scene`.")
-    empty = None if background is None else reader(expand(background))[0].mean(axis=0)
-    inputs = {name: value for name, value in options.items() if value is not None}
+    empty = None if background is None else reader([expand(background)])
 
-    def recording(paths: list[Path]) -> xr.Dataset:
-        pressure, about = reader(paths)
-        named = {"files": [path.name for path in paths], **inputs}
-        result = make_recording(pressure, reader.sensor, named, 0, units=str(about.pop("units"))).assign_attrs(about)
-        return result if empty is None else subtract_background(result, np.asarray(empty))
+    def recording(groups: list[list[Path]]) -> xr.Dataset:
+        result = reader(groups)
+        if empty is not None and empty.pressure.units != result.pressure.units:
+            raise InputError("Only one of the recording and its background is in Pa; give --pascals.")
+        return result if empty is None else subtract_background(result, empty.pressure.values.mean(axis=0))
 
     if out is None or not is_dataset:
-        return save(recording(paths), out, force=force)
+        return save(recording([paths]), out, force=force)
     rows = read_manifest(paths[0], reader.sensor)
-    recordings = (recording([path for name in row.files for path in expand(name)]) for row in rows)
-    inputs |= {"manifest": results.digests(paths[0].resolve()).popitem()[1]}
+    recordings = (recording(_as_takes(row.files)) for row in rows)
+    inputs = reader.options | {"manifest": results.digests(paths[0].resolve()).popitem()[1]}
     return write_dataset(rows, recordings, load_recipe(recipe).region, inputs, Path(out), force)
+
+
+def _as_takes(names: list[Path]) -> list[list[Path]]:
+    """A line with wildcards is a take. Lines without may be the channels of one."""
+    groups = [expand(name) for name in names]
+    return groups if any(len(group) > 1 for group in groups) else [[path for group in groups for path in group]]
 
 
 def expand(files: Files) -> list[Path]:

@@ -22,7 +22,7 @@ from twin.core.tables import read_rows
 from twin.datasets.generator import SPLITS, spread_splits
 from twin.datasets.labels import depth_map, occupancy
 from twin.datasets.store import BLOCK, append_scenes
-from twin.echoes.bodies import make_body
+from twin.echoes.bodies import Body, make_body
 from twin.hw.twinning import scene_for, seen_from_the_sensor
 from twin.scenes import built_in, load_scene
 
@@ -44,6 +44,7 @@ class Row:
 def read_manifest(path: Path, sensor: Sensor) -> list[Row]:
     """Lines that name one scene file become one row, so that an arrangement never lies in two splits."""
     rows, at_rest = dict[Path | str, Row](), sensor.model_copy(update={"position": (0, 0, 0), "rotation": (0, 0, 0)})
+    owners = dict[Path, Path | str]()
     for where, cells in read_rows(path, ("file", "scene"), ("split",))[1]:
         if not (cells["file"] and cells["scene"]):
             raise InputError(f"{where}: give both a `file` and its `scene`.")
@@ -62,9 +63,9 @@ def read_manifest(path: Path, sensor: Sensor) -> list[Row]:
             rows[key] = Row(load_scene({"sensor": at_rest, **description}), description, split)
         if split != rows[key].split:
             raise InputError(f"{where}: this scene is in another split on an earlier line; give it one.")
+        if owners.setdefault(file, key) != key:
+            raise InputError(f"{where}: {cells['file']} has another scene on an earlier line; give it one.")
         rows[key].files.append(file)
-    if len({bool(row.split) for row in rows.values()}) > 1:
-        raise InputError(f"{path}: give every line a `split`, or none.")
     return list(rows.values())
 
 
@@ -87,20 +88,26 @@ def write_dataset(
         round((2 * reach / speed + sensor.latency + _AFTER_THE_FARTHEST) * sensor.sample_rate)
         + len(sensor.call.waveform(sensor.sample_rate))
     )
-    splits = [row.split for row in rows] if rows[0].split else spread_splits(len(rows), _SHARES, 0).tolist()
+    is_split = any(row.split for row in rows)
+    splits = [row.split or "train" for row in rows] if is_split else spread_splits(len(rows), _SHARES, 0).tolist()
 
     with (
         whole_folder(out, attributes, force) as folder,
         TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch,
         progress("Scenes", len(rows)) as advance,
     ):
-        staging, shapes = Path(scratch), []
+        staging, shapes, units = Path(scratch), [], dict[str, str]()
         for index, recording in enumerate(recordings):
             recording = recording.isel(time=kept)
             np.save(staging / f"{index}.npy", recording.pressure.values)
             shapes.append(recording.pressure.shape)
+            if units.setdefault("first", recording.pressure.units) != recording.pressure.units:
+                raise InputError(f"Only one of {rows[0].files[0]} and {rows[index].files[0]} is in Pa; give --pascals.")
             advance(1)
         pings, _, samples = np.min(shapes, axis=0)
+        if samples < 0.9 * np.median(lengths := np.array(shapes)[:, 2]):
+            name, seconds = rows[int(lengths.argmin())].files[0], samples / sensor.sample_rate
+            raise InputError(f"A ping of {name} lasts only {seconds:.4g} s; leave it out, or give that --duration.")
         if pings < (most := np.max(shapes, axis=0)[0]):
             say(f"Scenes have from {pings} to {most} pings, and each keeps its first {pings}.")
         axes = recording.drop_dims("ping").isel(time=slice(samples)).assign_attrs(attributes, sound_speed=speed)
@@ -111,19 +118,20 @@ def write_dataset(
         for start in range(0, len(rows), BLOCK):
             block = range(start, min(start + BLOCK, len(rows)))
             pressure = np.stack([np.load(staging / f"{index}.npy")[:pings, :, :samples] for index in block])
-            depth = np.stack([depth_map(bodies[index], region) for index in block])
-            kinds = [[table.get("shape", "mesh") for table in rows[index].description["object"]] for index in block]
-            scenes = axes.assign(
+            scenes = axes.assign(_labels(rows[start : block.stop], bodies[start : block.stop], region)).assign(
                 pressure=variable(("scene", "ping", "channel", "time"), pressure, recording.pressure.units),
-                occupancy=variable(("scene", "x", "y", "z"), occupancy(depth, region)),
-                depth=variable(("scene", "y", "z"), depth, "m"),
                 split=variable("scene", np.array(splits[start : block.stop], object)),
-                description=variable(
-                    "scene", np.array([json.dumps(rows[index].description) for index in block], object)
-                ),
-                kept=variable(
-                    ("scene", "shape"), np.array([list(map(each.count, _SHAPES)) for each in kinds], np.int32)
-                ),
             )
             append_scenes(folder, scenes, files, is_first=start == 0)
     return results.open(out)
+
+
+def _labels(rows: list[Row], bodies: list[list[Body]], region: Region) -> dict[str, xr.Variable]:
+    depth = np.stack([depth_map(each, region) for each in bodies])
+    kinds = [[table.get("shape", "mesh") for table in row.description["object"]] for row in rows]
+    return {
+        "occupancy": variable(("scene", "x", "y", "z"), occupancy(depth, region)),
+        "depth": variable(("scene", "y", "z"), depth, "m"),
+        "description": variable("scene", np.array([json.dumps(row.description) for row in rows], object)),
+        "kept": variable(("scene", "shape"), np.array([list(map(each.count, _SHAPES)) for each in kinds], np.int32)),
+    }

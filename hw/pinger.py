@@ -4,7 +4,8 @@ import numpy as np
 
 from twin.core.errors import InputError, TwinError
 from twin.core.sensor import Microphone, Sensor, Transducer
-from twin.hw.pulses import DirectSound, cut, snapped
+from twin.hw.direct import DirectSound
+from twin.hw.pulses import cut, snapped
 from twin.hw.stream import Stream
 
 _RAMP = (-18.0, -12.0, -6.0)  # dB under the level asked for: the calls before the first

@@ -1,33 +1,27 @@
 """From sound files to the pings of one sensor: its channels, its rate, and each from the start of its call."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from twin.core import results
 from twin.core.errors import InputError, require_choice, require_range
 from twin.core.progress import counted, require_memory, say
+from twin.core.recording import has_call, make_recording
 from twin.core.sensor import Sensor
-from twin.hw.pulses import DirectSound, cut, resampled, snapped
+from twin.hw.channels import by_name, channel_numbers
+from twin.hw.direct import DirectSound
+from twin.hw.pulses import cut, resampled, snapped
+from twin.hw.scale import Scale
 from twin.hw.sounds import Sound, read_sound
 
 ALIGNMENTS = ("auto", "direct", "start")
+_LIMITS = {"rate": (1e3, 1e8), "expansion": (1, 1e3), "interval": (1e-4, 1e3), "duration": (1e-4, 1e3)}
 _LONGEST_ECHO = 0.1  # s that a ping cut from a long recording lasts, beyond its call
-
-
-def channel_numbers(text: str | Sequence[int] | None, count: int, option: str) -> list[int] | None:
-    """Indices from 0, of a list that counts from 1."""
-    if text is None:
-        return None
-    cells = re.split(r"[,;\s]+", text.strip()) if isinstance(text, str) else list(map(str, text))
-    if len(set(cells)) != count or len(cells) != count or not all(cell.isdecimal() and int(cell) for cell in cells):
-        raise InputError(f"{option}: give {counted(count, 'different number')}, counted from 1, in the sensor's order.")
-    return [int(cell) - 1 for cell in cells]
+_CLIPPED = 0.002  # the share of a channel's samples at its very peak
 
 
 @dataclass(frozen=True)
@@ -43,75 +37,83 @@ class Reader:
     duration: float | None = None
     pascals: float | None = None
     variable: str | None = None
+    _said: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         require_choice("--align", self.align, ALIGNMENTS)
-        limits = {"rate": (1e3, 1e8), "expansion": (1, 1e3), "interval": (1e-4, 1e3), "duration": (1e-4, 1e3)}
-        for name, (low, high) in (limits | {"pascals": (1e-12, 1e12)}).items():
+        for name, (low, high) in _LIMITS.items():
             if (value := getattr(self, name)) is not None:
                 require_range(f"--{name}", value, low, high)
         if self.rate and self.expansion:
             raise InputError("Give the true --rate, or the --expansion of the file's; not both.")
+        if self.interval and self.align == "direct":
+            raise InputError("Give --interval, or --align direct to find the calls; not both.")
 
-    def __call__(self, paths: Sequence[Path]) -> tuple[np.ndarray, dict[str, Any]]:
-        """Pings (ping, channel, time), and the attributes `units`, `origin` and `recorded_rate`."""
-        pings, rates = list[np.ndarray](), list[float]()
-        for name, sound in self._takes(paths):
-            rates.append(rate := self._true_rate(sound, name))
+    def __call__(self, groups: Sequence[Sequence[Path]]) -> xr.Dataset:
+        """A recording of the pings in every group of files. Within a group, mono files are the channels of a take."""
+        pings, kinds = list[tuple[str, np.ndarray]](), list[tuple[Scale, str, float]]()
+        for name, sound in (take for paths in groups for take in self._takes(paths)):
+            rate, scale = self._true_rate(sound, name), self._scale(sound, name)
             require_memory(
                 f"Importing {name}", 40 * sound.samples.size * self.sensor.sample_rate / rate, "cut it shorter"
             )
-            takes = resampled(sound.samples, rate, self.sensor.sample_rate)
-            is_cut = name.lower().endswith(".nc") and self.align == "auto"
-            pings += list(takes) if is_cut else [ping for take in takes for ping in self._cut(take, name)]
-        length = (
-            round(self.duration * self.sensor.sample_rate) if self.duration else min(each.shape[1] for each in pings)
+            self._check_levels(sound.samples, name)
+            for take in resampled(sound.samples, rate, self.sensor.sample_rate) * np.float32(scale.factor):
+                is_cut = sound.recording is not None and self.align == "auto" and not self.interval
+                pings += [(name, ping) for ping in ([take] if is_cut else self._cut(take, name, sound))]
+            kinds.append((scale, sound.origin, rate))
+        scales, origins, rates = zip(*kinds, strict=True)
+        if len({scale.units for scale in scales}) > 1:
+            raise InputError(f"Of {pings[0][0]} and the files with it, only some are in Pa; give --pascals.")
+        length = self._length(pings)
+        pressure, files = (
+            np.stack([cut(ping, 0, length) for _, ping in pings]),
+            [path.name for each in groups for path in each],
         )
-        if length > (shortest := min(each.shape[1] for each in pings)) + 2:
-            raise InputError(f"--duration: a ping of {paths[0]} lasts only {shortest / self.sensor.sample_rate:.4g} s.")
-        ours = [results.open(path) for path in paths if path.suffix.lower() == ".nc"]
-        origins = {each.attrs.get("origin") for each in ours} if len(ours) == len(paths) else set()
-        calibrated = self.pascals or (origins and all(each.pressure.units == "Pa" for each in ours))
-        about = {"units": "Pa" if calibrated else "1", "origin": origins.pop() if len(origins) == 1 else "imported"}
-        pressure = np.stack([cut(each, 0, length) for each in pings]) * np.float32(self.pascals or 1)
-        return pressure, {**about, "recorded_rate": min(rates)}
+        recording = make_recording(pressure, self.sensor, {"files": files, **self.options}, 0, units=scales[0].units)
+        origin = origins[0] if len(set(origins)) == 1 else "imported"
+        return recording.assign_attrs(scales[0].attributes, origin=origin, recorded_rate=min(rates))
 
-    def _takes(self, paths: Sequence[Path]) -> list[tuple[str, Sound]]:
+    @property
+    def options(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in ("channels", "align", "pascals", "variable", *_LIMITS)}
+
+    def _takes(self, paths: Sequence[Path]) -> Iterator[tuple[str, Sound]]:
         """Each has the shape (take, channel, time), with the sensor's channels."""
-        sounds, names = [read_sound(path, self.variable) for path in paths], self.sensor.channels
-        are_mono = all(sound.samples.size == sound.samples.shape[-1] for sound in sounds)
-        if not (are_mono and len(names) > 1 and len(paths) > 1):
-            return [(str(path), self._in_order(sound, str(path))) for path, sound in zip(paths, sounds, strict=True)]
-        if len({sound.rate for sound in sounds}) > 1:
-            raise InputError(f"{paths[0]} and the files of the other channels differ in their rate; give one take.")
-        length = min(sound.samples.size for sound in sounds)
-        words = [set(re.split(r"[\W_]+", path.stem.lower())) | {path.stem.lower()} for path in paths]
-        labels = tuple(next((name for name in names if name.lower() in each), "") for each in words)
-        whole = Sound(np.stack([sound.samples.ravel()[:length] for sound in sounds])[None], sounds[0].rate, labels)
-        return [(name := f"{paths[0]} with {counted(len(paths) - 1, 'other file')}", self._in_order(whole, name))]
+        sounds = [read_sound(path, self.variable, guano=not (self.rate or self.expansion)) for path in paths]
+        count = len(self.sensor.channels)
+        if count == 1 or len(paths) == 1 or any(sound.samples.size > sound.samples.shape[-1] for sound in sounds):
+            yield from (
+                (str(path), self._in_order(sound, str(path))) for path, sound in zip(paths, sounds, strict=True)
+            )
+            return
+        size = count if len(paths) % count == 0 else len(paths)
+        for start in range(0, len(paths), size):
+            take, name = sounds[start : start + size], f"{paths[start]} with {counted(size - 1, 'other file')}"
+            lengths = [sound.samples.size for sound in take]
+            if len({sound.rate for sound in take}) > 1 or min(lengths) < 0.9 * max(lengths):
+                raise InputError(f"{name}: they differ in their rate or their length; give the files of one take.")
+            samples = np.stack([sound.samples.ravel()[: min(lengths)] for sound in take])
+            labels = tuple(path.stem for path in paths[start : start + size])
+            yield name, self._in_order(replace(take[0], samples=samples, names=labels), name)
 
     def _in_order(self, sound: Sound, name: str) -> Sound:
-        samples, wanted = sound.samples, [each.lower() for each in self.sensor.channels]
-        order, own = channel_numbers(self.channels, len(wanted), "--channels"), [each.lower() for each in sound.names]
-        if samples.ndim < 3:  # the rows of a table are channels, or else the pings of a lone microphone
-            samples = (
-                np.atleast_2d(samples)[:, None] if len(wanted) == 1 and not order else np.atleast_2d(samples)[None]
-            )
-        elif samples.shape[0] == len(wanted) != samples.shape[1] and not (order or own or samples.shape[0] == 1):
-            samples = samples.swapaxes(0, 1)
+        samples, wanted = np.atleast_2d(sound.samples), self.sensor.channels
+        order = channel_numbers(self.channels, len(wanted), "--channels") or by_name(sound.names, wanted, name)
+        if samples.ndim == 2:  # the rows of an array are channels, or else the pings of a lone microphone
+            samples = samples[:, None] if len(wanted) == 1 and not (order or sound.names) else samples[None]
         count = samples.shape[1]
-        if order is None and all(own.count(each) == 1 for each in wanted):
-            order = list(map(own.index, wanted))
         if (order is None and count != len(wanted)) or max(order or [0]) >= count:
-            remedy = (
-                "choose among them with --channels"
-                if count > len(wanted)
-                else "give every channel, or one file for each"
-            )
+            remedy = "choose with --channels" if count > len(wanted) else "give every channel, or a file for each"
             raise InputError(f"{name} has {counted(count, 'channel')}, and the sensor {len(wanted)}; {remedy}.")
-        return Sound(samples[:, order or slice(None)], sound.rate)
+        if order is None and len(sound.names) > 1:
+            pairs = ", ".join(map("{} is {}".format, sound.names, wanted))
+            self._say_once("order", f"Channels are taken in order: {pairs}. --channels changes that.")
+        return replace(sound, samples=samples[:, order or slice(None)])
 
     def _true_rate(self, sound: Sound, name: str) -> float:
+        if not (self.rate or sound.rate):
+            self._say_once("rate", f"{name} gives no rate, so it is taken to have the sensor's; --rate changes that.")
         rate = self.rate or (sound.rate or self.sensor.sample_rate) * (self.expansion or 1)
         if not 2 * (top := self.sensor.call.band[1]) < rate <= 1e8:
             raise InputError(
@@ -120,24 +122,54 @@ class Reader:
             )
         return rate
 
+    def _scale(self, sound: Sound, name: str) -> Scale:
+        if sound.recording is None:
+            return Scale.of(self.sensor, self.pascals)
+        if not has_call(sound.recording, self.sensor):
+            raise InputError(f"{name} was recorded with another call than the sensor's.")
+        return Scale.of_recording(sound.recording, self.sensor, self.pascals)
+
+    def _check_levels(self, samples: np.ndarray, name: str) -> None:
+        for microphone, sizes in zip(self.sensor.channels, np.abs(samples).swapaxes(0, 1), strict=True):
+            if sizes.min() == sizes.max():
+                self._say_once(f"dead {microphone}", f"{name}: the channel {microphone} is silent.")
+            elif np.count_nonzero(sizes == sizes.max()) > 8 + _CLIPPED * min(sizes.size, 100_000):
+                self._say_once("clipped", f"{name}: the channel {microphone} is clipped, which smears every echo.")
+
     @cached_property
     def _direct(self) -> DirectSound:
         return DirectSound(self.sensor)
 
-    def _cut(self, take: np.ndarray, name: str) -> list[np.ndarray]:
+    def _cut(self, take: np.ndarray, name: str, sound: Sound) -> list[np.ndarray]:
         rate, length = self.sensor.sample_rate, take.shape[1]
-        if self.align == "start" or (self.align == "auto" and (self.interval or not self._direct.is_heard)):
+        if self.align == "start" or self.interval or (self.align == "auto" and not self._direct.is_heard):
             starts = np.arange(0, length, self.interval * rate if self.interval else length).tolist()
         elif not (starts := self._direct.starts(take)):
             raise InputError(
                 f"{name}: the sensor's call is not in it. Check the call and the rate; "
                 "or if the file begins as the call does, give --align start."
             )
+        elif not (self.rate or sound.rate) and self._direct.is_stretched(take, starts[0]):
+            raise InputError(f"{name} gives no rate, and at the sensor's its call has another band; give --rate.")
         if len(starts) > 1:
             starts = [start for start in starts if start > -16 * self._direct.compress.cell] or starts
             longest = (self.duration or _LONGEST_ECHO) * rate + len(self._direct.call)
-            length = int(min(np.diff(starts).min(initial=length), longest) + 0.5)
-            if take.shape[1] - starts[-1] < 0.8 * length:
-                say(f"{name} ends within its last ping, which is left out.")
-                starts.pop()
+            length = round(min(np.diff(starts).min(initial=length), longest))
+            is_short = take.shape[1] - starts[-1] < 0.8 * length
+            found = f"{name} has {counted(len(starts), 'call')} within 6 dB of its loudest"
+            self._say_once("calls", found + ("; it ends within the last, which is left out." if is_short else "."))
+            starts = starts[:-1] if is_short else starts
         return [cut(take, start, min(length, round(take.shape[1] - start))) for start in map(snapped, starts)]
+
+    def _length(self, pings: Sequence[tuple[str, np.ndarray]]) -> int:
+        lengths, rate = [ping.shape[1] for _, ping in pings], self.sensor.sample_rate
+        wanted = round(self.duration * rate) if self.duration else 0.8 * np.median(lengths)
+        if min(lengths) + 2 < wanted:
+            name, seconds = pings[int(np.argmin(lengths))][0], min(lengths) / rate
+            raise InputError(f"A ping of {name} lasts only {seconds:.4g} s; leave it out, or give that --duration.")
+        return int(wanted) if self.duration else min(lengths)
+
+    def _say_once(self, subject: str, message: str) -> None:
+        if subject not in self._said:
+            self._said.add(subject)
+            say(message)

@@ -5,12 +5,6 @@ from fractions import Fraction
 import numpy as np
 from scipy import fft, signal
 
-from twin.core.medium import Medium
-from twin.core.sensor import Sensor
-from twin.echoes.engine import Moment
-from twin.echoes.signals import Chain
-from twin.echoes.sonar import Sonar
-
 _QUIET = 0.2  # the share of the time that is taken to hold only noise
 _RINGING = 48  # of the compressor, in resolution cells each way
 _ZERO_CROSSINGS = 48  # of the resampling filter, which is then flat to 95 % of the Nyquist frequency
@@ -85,47 +79,3 @@ def resampled(signals: np.ndarray, rate: float, new_rate: float) -> np.ndarray:
         return signals
     taps = signal.firwin(2 * _ZERO_CROSSINGS * max(up, down) + 1, 1 / max(up, down), window=("kaiser", 8.0))
     return signal.resample_poly(signals, up, down, axis=-1, window=taps).astype(np.float32)
-
-
-class DirectSound:
-    """Finds calls in a recording by the sound that goes straight from the emitter to each microphone."""
-
-    def __init__(self, sensor: Sensor) -> None:
-        rate, medium = sensor.sample_rate, Medium()
-        self.call = sensor.call.waveform(rate)
-        self.compress = Compressor(self.call, sensor.call.band, rate)
-        gaps = np.linalg.norm(sensor.positions[1:] - sensor.positions[0], axis=1)
-        self.delays = (gaps / medium.speed + sensor.latency) * rate
-        chain = Chain(sensor, sonar := Sonar.of(sensor, medium, sensor.call.band))
-        start, sound = chain.joined(list(chain.direct(Moment(sonar, []))))
-        self.is_heard = bool(sound.any())
-        for channel in np.flatnonzero(sound.any(axis=1)):  # housings and responses delay it too
-            self.delays[channel] = start + peak(np.abs(self.compress(sound[channel])))
-
-    def starts(self, samples: np.ndarray) -> list[float]:
-        """When each call began in `samples` (channel, time). Calls are the loudest arrivals, and alike within 6 dB."""
-        before, reach = int(16 * self.compress.cell), 4 * self.compress.cell + 1e-4 * self.compress.rate
-        envelopes = [np.abs(self.compress(channel, before)) for channel in samples]
-        total = sum(
-            cut(each, round(delay - self.delays.min()), len(each))
-            for each, delay in zip(envelopes, self.delays, strict=True)
-        )
-        found = signal.find_peaks(total, height=0.5 * np.max(total) + 1e-30, distance=len(self.call))[0]
-        starts = []
-        for near in found.tolist():
-            places = [
-                peak(each, near + delay - self.delays.min(), reach)
-                for each, delay in zip(envelopes, self.delays, strict=True)
-            ]
-            heights = np.array([each[int(place)] for each, place in zip(envelopes, places, strict=True)])
-            loudest = int(heights.argmax())
-            if self._resembles_the_call(samples[loudest], places[loudest] - before):
-                starts.append(float(np.mean((places - self.delays)[heights > 0.05 * heights.max()])) - before)
-        return starts
-
-    def _resembles_the_call(self, samples: np.ndarray, start: float) -> bool:
-        part = cut(samples, round(start), len(self.call)).astype(float)
-        match = np.abs(signal.hilbert(signal.correlate(part, self.call, "same"))).max()
-        return bool(
-            match > max(0.25, 4 / np.sqrt(len(part))) * np.linalg.norm(self.call) * part.std() * np.sqrt(len(part))
-        )

@@ -1,11 +1,13 @@
 """A folder of labelled captures: a scene file and a recording for each arrangement, and their manifest."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 
+from twin.core.model import read_text
 from twin.core.output import write_text
 from twin.core.recipe import Recipe
 from twin.datasets.dataset import MOST_SCENES
@@ -41,9 +43,11 @@ def write_scene(path: Path, objects: list[dict[str, Any]]) -> None:
     write_text(path, tomli_w.dumps({"object": objects}))
 
 
-def write_manifest(folder: Path, count: int, suffix: str) -> None:
-    rows = (f"{name}{suffix},{name}.toml\n" for name in map(name_of, range(count)))
-    write_text(folder / MANIFEST_FILE, "file,scene\n" + "".join(rows))
+def list_in_manifest(folder: Path, indices: Iterable[int], suffix: str) -> None:
+    """Lines are only added, so that a user's own stay."""
+    text = read_text(path).rstrip() + "\n" if (path := folder / MANIFEST_FILE).exists() else "file,scene\n"
+    names = [name for name in map(name_of, indices) if f"{name}{suffix}" not in text]
+    write_text(path, text + "".join(f"{name}{suffix},{name}.toml\n" for name in names))
 
 
 def _rounded(value: Any, digits: int) -> Any:

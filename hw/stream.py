@@ -14,10 +14,6 @@ from twin.hw.devices import portaudio
 _PATIENCE = 1.5  # s without a sample, after which the device counts as gone; PortAudio itself would wait for ever
 
 
-class DeviceLost(TwinError):
-    """The stream has stopped."""
-
-
 @dataclass
 class _Exchange:
     played: np.ndarray
@@ -57,7 +53,7 @@ class Stream:
                 block, flag = self._exchange.blocks.get(timeout=_PATIENCE)
             except queue.Empty:
                 self._is_lost = True
-                raise DeviceLost("The device stopped answering") from None
+                raise TwinError("The device stopped answering") from None
             blocks.append(block)
             flagged |= flag
         return np.concatenate(blocks)[:frames].T, flagged

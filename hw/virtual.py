@@ -11,15 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 
 from twin.core import results
 from twin.core.errors import InputError, MissingExtra, TwinError, require_extra, require_range, require_seed
 from twin.core.output import whole_file, whole_folder
 from twin.core.progress import progress, say
+from twin.core.recording import write_frames
 from twin.core.results import PathLike
 from twin.hw.room import NOMINAL_DRIVE, PASCALS, Room
-from twin.hw.session import MANIFEST_FILE, Arrangements, name_of, write_manifest, write_scene
+from twin.hw.session import MANIFEST_FILE, Arrangements, list_in_manifest, name_of, write_scene
 from twin.scenes import Source, load_recipe
 
 DEVICE_NAME = "twin-rig"
@@ -68,16 +68,19 @@ def _record(source: Source, out: Path, count: int, pings: int, seed: int, force:
                     NOMINAL_DRIVE * room.call / np.abs(room.call).max(), (0, round(_PING * room.rate) - len(room.call))
                 )
                 with whole_file(path) as draft:
-                    soundfile.write(draft, room(np.tile(sent, pings)).T, room.rate, "PCM_24")
+                    write_frames(draft, room(np.tile(sent, pings)).T, room.rate, "PCM_24", is_simulated=True)
             advance(1)
-        write_manifest(folder, count, ".wav")
+        list_in_manifest(folder, range(count), ".wav")
 
 
 def _serve(scene: Source, room: Room) -> None:
     require_extra("rig", "jack")
     if shutil.which("jackd") is None:
         raise MissingExtra("The virtual rig needs a JACK server. On Debian or Ubuntu: apt install jackd2")
-    room.set_scene(scene)
+    is_to_come = str(scene).lower().endswith(".toml") and not Path(str(scene)).exists()
+    if is_to_come:
+        say(f"There is no {scene} yet, so the room is empty.")
+    room.set_scene({} if is_to_come else scene)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
         server, client = stack.enter_context(_server(room.rate))
@@ -99,10 +102,10 @@ def _serve(scene: Source, room: Room) -> None:
 
 
 def _follow(scene: Source, room: Room, server: subprocess.Popen) -> None:
-    path, known = Path(str(scene)), None
+    path = Path(str(scene))
+    known = _modified(path)
     while server.poll() is None:
-        changed = path.stat().st_mtime_ns if os.path.isfile(path) else known  # noqa: PTH113, since it never raises
-        if known not in (None, changed):
+        if (changed := _modified(path) or known) != known:
             try:
                 room.set_scene(path)
                 say(f"The room now holds {path}.")
@@ -111,6 +114,13 @@ def _follow(scene: Source, room: Room, server: subprocess.Popen) -> None:
         known = changed
         time.sleep(0.05)
     raise TwinError("The JACK server has ended.")
+
+
+def _modified(path: Path) -> int | None:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return None
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from twin.core.output import whole_file, whole_folder, write_text
 from twin.core.progress import counted, duration, say
 from twin.core.results import PathLike, Result
 from twin.training.batg import count_weights
-from twin.training.evaluate import fitted, score_scenes
+from twin.training.evaluate import adapted, score_scenes
 from twin.training.examples import Examples
 from twin.training.metrics import margin
 from twin.training.run import load_run
@@ -23,15 +23,16 @@ from twin.training.train import train
 _REFERENCE, _REPEAT = "batg", "batg-reseeded"
 _SCORES_FILE = "scores.csv"
 # What each changes, and by how many per cent the paper's Bat-G leads it in F1, on the authors' measurements.
+# It gives three of those as drops from Bat-G.
 _VARIANTS: dict[str, tuple[dict[str, Any], float | None]] = {
     _REFERENCE: ({}, None),
     _REPEAT: ({}, None),
     "sae": ({"model": "sae"}, 5.4),
-    "two-microphones": ({"channels": 2}, 10.9),
-    "one-microphone": ({"channels": 1}, 27.8),
+    "two-microphones": ({"channels": 2}, 100 / (1 - 0.109) - 100),
+    "one-microphone": ({"channels": 1}, 100 / (1 - 0.278) - 100),
     "spectral-path": ({"paths": ["spectral"]}, 3.8),
     "temporal-path": ({"paths": ["temporal"]}, 14.6),
-    "no-connections": ({"connections": False}, 5.1),
+    "no-connections": ({"connections": False}, 100 / (1 - 0.051) - 100),
     "beamnet": ({"model": "beamnet", "width": None}, None),
 }
 
@@ -67,9 +68,8 @@ def ablate(
                 config = {key: value for key, value in config.items() if value is not None}
                 train(dataset, folder / name, config=config, accelerator=accelerator, seed=seed ^ (name == _REPEAT))
             if not (folder / name / _SCORES_FILE).exists():
-                run = load_run(folder / name)
                 with whole_file(folder / name / _SCORES_FILE) as draft:
-                    score_scenes(run, fitted(run, dataset), scenes).to_csv(draft)
+                    score_scenes(*adapted(load_run(folder / name), dataset), scenes).to_csv(draft)
         table = _table(folder, list(variants))
         table.to_csv(folder / "table.csv", index_label="variant", float_format="%.5g")
         spent = f"{shared.minutes:g} minutes" if shared.minutes else counted(shared.steps or 0, "step")

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from twin.training.glints import Glints
+from twin.training.glints import NOISE, PLACE, SPECTRA, Glints
 from twin.training.metrics import filled, scores
 from twin.training.rig import Rig
 
@@ -55,9 +55,11 @@ class Beamformer:
 
     def _discs(self, heard: np.ndarray, level: float, radius: float) -> Tensor:
         rig, centres = self._rig, np.arange(self._rig.voxels, dtype=np.float32) + 0.5
-        x, y, z = np.moveaxis(((heard[..., :3] - rig.centre) / rig.size + 0.5) * rig.voxels, -1, 0).astype(np.float32)
-        amplitude = np.linalg.norm(heard[..., 4:], axis=2)
-        floor = np.maximum(heard[..., 3], 1e-3 * amplitude[:, :1])
+        x, y, z = np.moveaxis(((heard[..., PLACE] - rig.centre) / rig.size + 0.5) * rig.voxels, -1, 0).astype(
+            np.float32
+        )
+        amplitude = np.linalg.norm(heard[..., SPECTRA], axis=2)
+        floor = np.maximum(heard[..., NOISE][..., 0], 1e-3 * amplitude[:, :1])
         depth = np.where(amplitude > floor * 10 ** (level / 20), x.round().clip(0, rig.voxels), rig.voxels).astype("i2")
         across = (centres - y[..., None])[..., None] ** 2 + (centres - z[..., None])[..., None, :] ** 2
         return torch.tensor(np.where(across < (radius * rig.voxels) ** 2, depth[..., None, None], rig.voxels).min(1))

@@ -61,7 +61,7 @@ class Pathway(nn.Module):
         for layer, groups in enumerate(self.groups):
             maps = width * (4 if connections else 2) ** layer
             self.layers.append(nn.ModuleList(_layer(len(group) * inputs, maps, DeformableConv2d) for group in groups))
-            self.outputs, inputs = connections * self.outputs + len(groups) * maps, maps
+            self.outputs, inputs = (self.outputs if connections else 0) + len(groups) * maps, maps
 
     def forward(self, spectrograms: Tensor) -> Tensor:
         """(batch, microphone, frequency, frame) to what L4 receives."""
@@ -69,7 +69,7 @@ class Pathway(nn.Module):
         for nuclei, groups, size in zip(self.layers, self.groups, self.sizes[1:], strict=True):
             inputs = [torch.cat([maps[index] for index in group], dim=1) for group in groups]
             maps = [_pooled(nucleus(each), size) for nucleus, each in zip(nuclei, inputs, strict=True)]  # type: ignore[call-overload]
-            products = self.connections * products + maps
+            products = products + maps if self.connections else maps
         return torch.cat([_pooled(each, self.sizes[-1]) for each in products], dim=1)
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from twin.training.glints import NOISE, PLACE, SPECTRA
 from twin.training.rig import Rig
 
 _HEADS = 4
@@ -69,7 +70,9 @@ class BeamNet(nn.Module):
 
     def set_floor(self, heard: Tensor) -> None:
         """From some training pings: the noise's amplitude, or where there is none, that 80 dB under a usual echo."""
-        self.floor.copy_(torch.maximum(heard[:, 0, 3].median(), 1e-4 * heard[:, 0, 4:].norm(dim=1).median()) + 1e-20)
+        self.floor.copy_(
+            torch.maximum(heard[:, 0, NOISE].median(), 1e-4 * heard[:, 0, SPECTRA].norm(dim=1).median()) + 1e-20
+        )
 
     def loss(self, heard: Tensor, first: Tensor) -> Tensor:
         """Cross-entropy and soft F1 at points spread evenly, at random. `first` is each ray's first filled voxel."""
@@ -120,8 +123,8 @@ class BeamNet(nn.Module):
 
     def _encode(self, heard: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Tokens, their places, and a large negative number for those too faint to count. The first is no glint."""
-        places, noise = (heard[..., :3] - self.centre) / self.unit, (heard[..., 3:4] / self.floor).clamp(min=0.7)
-        spectra = (heard[..., 4:] / self.floor).unflatten(2, (self.microphones, -1, 2))
+        places, noise = (heard[..., PLACE] - self.centre) / self.unit, (heard[..., NOISE] / self.floor).clamp(min=0.7)
+        spectra = (heard[..., SPECTRA] / self.floor).unflatten(2, (self.microphones, -1, 2))
         if self.training:  # other noise than the dataset's, so that a scene is not known by it
             spectra, places = spectra + 0.3 * torch.randn_like(spectra), places + 0.01 * torch.randn_like(places)
         features, amplitude = _describe(torch.view_as_complex(spectra.contiguous()))

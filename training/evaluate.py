@@ -18,6 +18,7 @@ from twin.training.baselines import Beamformer
 from twin.training.examples import Examples, in_blocks
 from twin.training.glints import TooManyCells
 from twin.training.metrics import depth_errors, filled, margin, scores
+from twin.training.rig import Rig
 from twin.training.run import Run, load_run
 
 _TUNING_SCENES, _NOISE_SCENES = 128, 128
@@ -49,7 +50,7 @@ def evaluate(
         if Path(out).suffix.lower() != ".csv":
             raise InputError(f"{out}: the name of this output must end in .csv.")
         check_output(Path(out), force)
-    examples = fitted(trained := load_run(run), dataset)
+    trained, examples = adapted(load_run(run), dataset)
     scenes = examples.scenes(split)
     table = score_scenes(trained, examples, scenes, _tuned_beamformer(trained, examples, scenes))
     if out is not None:
@@ -69,12 +70,12 @@ def evaluate(
     } | results.origin_of(examples.data)
 
 
-def fitted(run: Run, dataset: Result) -> Examples:
-    """The dataset as the run hears it."""
+def adapted(run: Run, dataset: Result) -> tuple[Run, Examples]:
+    """The run for this dataset, and the dataset as it hears it."""
     whole = Examples.open(dataset)
-    data = run.fit(whole.data, whole.name)
+    run, data = run.adapted(whole.data, whole.name)
     run.require_region(data, whole.name)
-    return Examples(data, whole.name)
+    return run, Examples(data, whole.name)
 
 
 def score_scenes(
@@ -108,7 +109,7 @@ def score_scenes(
 def _tuned_beamformer(run: Run, examples: Examples, scored: np.ndarray) -> Beamformer | None:
     """Tuned on the validation split, or without one on the scored scenes, which flatters it."""
     try:
-        beamformer = Beamformer(run.rig)
+        beamformer = Beamformer(Rig.of(examples.data))
     except TooManyCells:
         return None
     validation = examples.scenes("validation", required=False)
@@ -126,7 +127,9 @@ def _by_group(f1: np.ndarray, examples: Examples, scenes: np.ndarray) -> dict[st
         groups["f1_by_count"] = {str(count): kept.sum(axis=1) == count for count in np.unique(kept.sum(axis=1))}
     if "energy" in data:
         lows = (data.energy.values[scenes].min(axis=1) // _LEVEL_STEP * _LEVEL_STEP).astype(int)
-        groups["f1_by_echo_level_db"] = {f"{low} to {low + _LEVEL_STEP}": lows == low for low in np.unique(lows)}
+        groups["f1_by_echo_level_db"] = {
+            f"{low} to {low + _LEVEL_STEP}" if low > -200 else "empty": lows == low for low in np.unique(lows)
+        }
     return {
         name: {label: _summary(f1[members]) for label, members in parts.items() if members.any()}
         for name, parts in groups.items()
@@ -146,7 +149,7 @@ def _by_noise(run: Run, examples: Examples, scenes: np.ndarray, seed: int) -> di
 
 def _interval(values: np.ndarray) -> list[float] | None:
     half = margin(values)
-    return None if half is None else (values.mean() + np.array([-half, half])).clip(0, 1).tolist()
+    return None if half is None else (values.mean() + np.array([-half, half])).clip(0, max(1, values.max())).tolist()
 
 
 def _summary(f1: np.ndarray) -> dict[str, Any]:

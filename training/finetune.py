@@ -15,7 +15,7 @@ from twin.core import results
 from twin.core.errors import InputError, require_range, require_seed
 from twin.core.model import read_toml
 from twin.core.output import check_output, whole_folder
-from twin.core.progress import counted, say
+from twin.core.progress import counted
 from twin.core.recording import is_calibrated
 from twin.core.results import PathLike, Result
 from twin.training.evaluate import score_scenes
@@ -28,6 +28,7 @@ from twin.training.run import Run, load_run
 from twin.training.settings import Settings, load_settings
 
 _ENOUGH_TO_TEST, _ENOUGH_TO_VALIDATE = 30, 20  # scenes
+_CHECKED = 64  # scenes
 _STEPS = (100, 2, 1500)  # to begin with, for each scene, and at most
 _GENTLER = {"beamnet": {"batch": 32, "learning_rate": 1e-3}, "batg": {"learning_rate": 2e-4}}
 _FIXED = {"model", "width", "depth", "glints", "bands", "paths", "connections", "raw"}
@@ -61,7 +62,8 @@ def finetune(
     Returns
     -------
     xarray.Dataset
-        The run's record. Its attribute `held_out` is JSON, with `f1_before` and `f1_after`.
+        The run's record. Its attribute `held_out` is JSON, with `f1_before`, which already has the rig's sensor,
+        and `f1_after`.
     """
     require_seed(seed)
     require_range("--folds", folds, 0, 20)
@@ -70,6 +72,8 @@ def finetune(
     examples = _with_the_channels_of(old, dataset).in_region()
     old.require_region(examples.data, examples.name)
     everything, tested = examples.scenes("all"), examples.scenes("test", required=False)
+    if "kept" in examples.data and (unseen := _outside_the_region(examples)) > min(len(everything), _CHECKED) / 2:
+        raise InputError(f"In {unseen} scenes of {examples.name}, no object is in the run's region; build them there.")
     has_test = len(tested) >= _ENOUGH_TO_TEST
     learned = np.setdiff1d(everything, tested) if has_test else everything
     settings = _settings(old, config, minutes, steps or None, len(learned))
@@ -95,31 +99,30 @@ def finetune(
         return before if steps == 0 else fit(part, settings, machines, folder, attributes, start)
 
     with whole_folder(Path(out), attributes, force) as folder:
+        result, held, after = tuned(learned, folder), tested, None
         if has_test:
-            held, method = tested, "the test split"
-            after = score_scenes(result := tuned(learned, folder), examples, held).f1.to_numpy()
-        else:
-            folds = min(folds, len(everything)) * (min(folds, len(everything)) > 1)
-            held, method, after = (
-                everything[: len(everything) * (folds > 0)],
-                f"{folds}-fold cross-validation",
-                np.zeros(len(everything)),
-            )
+            after, method = score_scenes(result, examples, tested).f1.to_numpy(), "the test split"
+        elif (folds := min(folds, len(everything))) > 1:
+            held, after, method = everything, np.zeros(len(everything)), f"{folds}-fold cross-validation"
             for fold in range(folds):
-                say(f"Fold {fold + 1} of {folds}")
                 own = np.sort(np.random.default_rng(seed).permutation(everything)[fold::folds])
-                after[own] = score_scenes(
-                    tuned(np.setdiff1d(everything, own), folder / f"fold-{fold}"), examples, own
-                ).f1
-            result = tuned(learned, folder)
-        if len(held):
-            result.record.attrs["held_out"] = json.dumps(
-                _scores(score_scenes(before, examples, held).f1.to_numpy(), after, method)
-            )
+                without = tuned(np.setdiff1d(everything, own), folder / f"fold-{fold}")
+                after[own] = score_scenes(without, examples, own).f1
+        if after is not None:
+            earlier = after if result is before else score_scenes(before, examples, held).f1.to_numpy()
+            result.record.attrs["held_out"] = json.dumps(_scores(earlier, after, method))
         result.save(folder)
         for fold_folder in folder.glob("fold-*"):
             shutil.rmtree(fold_folder)
     return results.open(out)
+
+
+def _outside_the_region(examples: Examples) -> int:
+    labels = np.concatenate(
+        [examples.labels(block).min(axis=(1, 2)) for block in in_blocks(examples.scenes("all")[:_CHECKED])]
+    )
+    has_objects = examples.data.kept[:_CHECKED].values.any(axis=1)
+    return int(np.sum(has_objects & (labels == examples.data.sizes["x"])))
 
 
 def _with_the_channels_of(run: Run, dataset: Result) -> Examples:

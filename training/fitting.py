@@ -1,10 +1,8 @@
 """One training, from scratch or from given weights, as a Lightning trainer runs it."""
 
-import logging
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +14,13 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from torch import Tensor
 
 from twin.core.errors import InputError, require_choice, require_range
-from twin.core.progress import announce, counted
+from twin.core.progress import announce, counted, say
 from twin.core.recording import is_calibrated
 from twin.core.results import PathLike, variable
 from twin.training.baselines import best_constant
 from twin.training.data import Pings
 from twin.training.examples import Examples, in_blocks
-from twin.training.learner import LAST_FILE, Keeper, Learner
+from twin.training.learner import LAST_FILE, LEAST_VALIDATIONS, Keeper, Learner, quieten_lightning
 from twin.training.models import cost_of, front_end_of, network_of
 from twin.training.rig import Rig
 from twin.training.run import Run
@@ -30,7 +28,6 @@ from twin.training.settings import Settings
 
 _ACCELERATORS = ("auto", "cpu", "gpu", "cuda", "mps")
 _CONSTANT_SCENES = 2048
-_LEAST_VALIDATIONS = 8
 _CURVES = {"step": "1", "seconds": "s", "loading_seconds": "s", "loss": "1", "validation_f1": "1"}
 
 
@@ -55,7 +52,8 @@ def fit(
     """Train from scratch or from the weights `start`, or go on from the checkpoint in `folder`."""
     rig, seed, last = Rig.of(examples.data), attributes["seed"], folder / LAST_FILE
     pings = Pings(examples, front_end_of(rig, settings), settings, seed)
-    with torch.random.fork_rng(devices=[]), _quiet_lightning():
+    with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
+        quieten_lightning()
         trainer = _trainer(settings, machines.accelerator, machines.devices, folder)
         _announce(pings, rig, machines.devices, folder)
         torch.manual_seed(seed)
@@ -65,8 +63,12 @@ def fit(
         else:
             learner.network.load_state_dict(start)
         if not (last.exists() and _is_finished(learner, last)):
-            trainer.fit(learner, pings, ckpt_path=last if last.exists() else None, weights_only=True)
-        history, weights, _ = torch.load(last, map_location="cpu", weights_only=True)["learner"]
+            try:
+                trainer.fit(learner, pings, ckpt_path=last if last.exists() else None, weights_only=True)
+            except SystemExit:  # which is what Lightning makes of Ctrl-C
+                say("Training has stopped. The same command resumes it from its last validation.")
+                raise KeyboardInterrupt from None
+        history, weights = itemgetter("history", "best_weights")(_read(last))
         curves = xr.Dataset(
             {name: variable("step", [entry[name] for entry in history], units) for name, units in _CURVES.items()}
         )
@@ -92,7 +94,7 @@ def _trainer(settings: Settings, accelerator: str, devices: int, folder: Path) -
             precision=settings.precision,
             gradient_clip_val=1.0 if settings.model == "beamnet" else None,
             max_epochs=-1,
-            val_check_interval=min(settings.validate_every, -(-(settings.steps or 10**9) // _LEAST_VALIDATIONS)),
+            val_check_interval=min(settings.validate_every, -(-(settings.steps or 10**9) // LEAST_VALIDATIONS)),
             check_val_every_n_epoch=None,
             num_sanity_val_steps=0,
             use_distributed_sampler=False,
@@ -122,21 +124,11 @@ def _announce(pings: Pings, rig: Rig, devices: int, out: PathLike) -> None:
     )
 
 
+def _read(checkpoint: Path) -> dict[str, Any]:
+    return torch.load(checkpoint, map_location="cpu", weights_only=True)
+
+
 def _is_finished(learner: Learner, last: Path) -> bool:
     """Whether an earlier call was interrupted only after its last step."""
-    final, settings = torch.load(last, map_location="cpu", weights_only=True)["learner"][0][-1], learner.settings
+    final, settings = _read(last)["history"][-1], learner.settings
     return final["step"] >= settings.steps if settings.steps else final["seconds"] >= 60 * (settings.minutes or 0)
-
-
-@contextmanager
-def _quiet_lightning() -> Iterator[None]:
-    """Its banners and tips are about choices that are made here, and not by the user."""
-    logger = logging.getLogger("pytorch_lightning")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pytorch_lightning")
-            yield
-    finally:
-        logger.setLevel(level)

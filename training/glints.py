@@ -21,6 +21,7 @@ _SLOPE = -0.5  # the power of frequency in the amplitude that is detected best: 
 _SAMPLES_PER_CYCLE = 4  # at the top of the band
 _MARGIN = 0.05  # of the region's size: twice-reflected echoes seem to come from a little outside it
 _MOST_TAPS = 16_000_000
+PLACE, NOISE, SPECTRA = slice(0, 3), slice(3, 4), slice(4, None)  # the columns of a glint
 
 
 class TooManyCells(InputError):
@@ -68,8 +69,8 @@ class Glints:
             return np.stack(list(threads.map(self._hear, pressure)))
 
     def turned(self, heard: Tensor, symmetry: Symmetry) -> Tensor:
-        spectra = heard[..., 4:].unflatten(-1, (self.rig.microphones, -1))[..., symmetry.channels, :]
-        return torch.cat([symmetry.points(heard[..., :3]), heard[..., 3:4], spectra.flatten(-2)], dim=-1)
+        spectra = heard[..., SPECTRA].unflatten(-1, (self.rig.microphones, -1))[..., symmetry.channels, :]
+        return torch.cat([symmetry.points(heard[..., PLACE]), heard[..., NOISE], spectra.flatten(-2)], dim=-1)
 
     def _hear(self, pressure: np.ndarray) -> np.ndarray:
         spectrum = fft.rfft(pressure.astype(np.float32), self._size)[:, None, self._bins]

@@ -1,9 +1,11 @@
 """The training loop, under Lightning: a schedule fitted to the budget, validation, and checkpoints."""
 
 import ctypes
+import logging
 import math
 import platform
 import time
+import warnings
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,7 @@ from twin.training.models import Network, learning_rate, optimizer_of
 from twin.training.settings import Settings
 
 LAST_FILE, CURVES_FILE = "last.ckpt", "curves.csv"
+LEAST_VALIDATIONS, _PACED_STEPS = 8, 5
 _VALIDATED_VOXELS = 16  # along each axis, evenly spread
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
 
@@ -48,11 +51,8 @@ class Learner(pl.LightningModule):
         return optimizer_of(self.network, self.settings)
 
     def on_train_start(self) -> None:
-        if (
-            platform.libc_ver()[0] == "glibc"
-        ):  # else it maps each step's tensors anew, and page faults take half the time
-            for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-                ctypes.CDLL(None).mallopt(option, 2**30)
+        _keep_freed_memory()
+        self._paced_from = self.global_step
         self._started, self._step_ended = time.monotonic() - self.elapsed, self._clock()
 
     def training_step(self, batch: Batch) -> Tensor:
@@ -71,6 +71,9 @@ class Learner(pl.LightningModule):
     def on_train_batch_end(self, *_: Any) -> None:
         self._step_ended = self._clock()
         self.elapsed = self.trainer.strategy.broadcast(time.monotonic() - self._started)  # one clock for all processes
+        if self.settings.minutes and self.global_step == self._paced_from + _PACED_STEPS:  # slow steps validate sooner
+            steps = self.settings.minutes * 60 / self.elapsed * self.global_step
+            self.trainer.val_check_batch = min(self.settings.validate_every, max(1, int(steps / LEAST_VALIDATIONS)))
         self.trainer.should_stop |= self.spent >= 1  # Lightning validates once more, then stops
 
     def validation_step(self, batch: Batch) -> None:
@@ -93,10 +96,26 @@ class Learner(pl.LightningModule):
         return time.monotonic() - self.trainer.datamodule.hearing_seconds  # type: ignore[attr-defined]
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["learner"] = self.history, self.best_weights, self.elapsed
+        checkpoint.update(history=self.history, best_weights=self.best_weights, elapsed=self.elapsed)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.history, self.best_weights, self.elapsed = checkpoint["learner"]
+        self.history, self.best_weights, self.elapsed = (
+            checkpoint[key] for key in ("history", "best_weights", "elapsed")
+        )
+
+
+def _keep_freed_memory() -> None:
+    """Else glibc maps each step's tensors anew, and page faults take half the time. It lasts for the process."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 2**30)
+
+
+def quieten_lightning() -> None:
+    """Its banners and tips are about choices that are made here, and not by the user."""
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+        warnings.filterwarnings("ignore", module=name)
 
 
 class Keeper(pl.Callback):
@@ -104,6 +123,11 @@ class Keeper(pl.Callback):
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._bar, self._reported = folder, ExitStack(), 0.0
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """In each new process of DDP."""
+        quieten_lightning()
+        vars(self).update(state)
 
     def on_train_start(self, trainer: pl.Trainer, learner: Any) -> None:
         if trainer.is_global_zero:
@@ -116,7 +140,7 @@ class Keeper(pl.Callback):
             self._reported = learner.spent
 
     def on_validation_end(self, trainer: pl.Trainer, learner: Any) -> None:
-        trainer.save_checkpoint(draft := self._folder / f"draft-{LAST_FILE}")
+        trainer.save_checkpoint(draft := self._folder / f"draft-{LAST_FILE}", weights_only=False)
         if trainer.is_global_zero:
             draft.replace(self._folder / LAST_FILE)
             rows = [learner.history[0], *([f"{value:.7g}" for value in row.values()] for row in learner.history)]

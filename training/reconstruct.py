@@ -10,7 +10,7 @@ from twin.core.errors import InputError, require_range
 from twin.core.export import check_export, save
 from twin.core.model import MESH_SUFFIXES
 from twin.core.output import check_output, whole_file
-from twin.core.progress import progress, require_memory
+from twin.core.progress import progress, require_memory, say
 from twin.core.results import PathLike, Result, variable
 from twin.meshes.voxels import surface_of
 from twin.plots.plot import check_picture, plot
@@ -46,8 +46,8 @@ def reconstruct(
         check_output(Path(mesh), force)
     if picture is not None:
         check_picture(Path(picture), force)
-    trained, name = load_run(run), results.name_of(recording)
-    signals = trained.fit(results.open_as("recording", recording), name)
+    name = results.name_of(recording)
+    trained, signals = load_run(run).adapted(results.open_as("recording", recording), name)
     if ping is not None:
         require_range("--ping", ping, 0, signals.sizes["ping"] - 1)
         signals = signals.isel(ping=[ping])
@@ -62,6 +62,9 @@ def reconstruct(
         | {"threshold": trained.threshold}
         | results.origin_of(signals),
     )
+    if not (result.probability > trained.threshold).any():
+        bounds = ", ".join("{} {:.2f} to {:.2f}".format(axis, *result[axis].values[[0, -1]]) for axis in "xyz")
+        say(f"Nothing is found in the run's region ({bounds} m); it may be empty, or far noisier than the run knows.")
     save(result, out, force=force)
     if picture is not None:
         plot(result, picture, force=force)

@@ -1,7 +1,11 @@
 """A run folder: trained weights, with all that is needed to use them."""
 
+import copy
 import pickle
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,9 +13,11 @@ import xarray as xr
 from torch import Tensor
 
 from twin.core.errors import InputError
+from twin.core.output import PARTIAL
 from twin.core.progress import say
 from twin.core.recording import is_calibrated, sensor_of
 from twin.core.results import RUN_FILE, PathLike, inputs_of, open_as, write_netcdf
+from twin.core.sensor import DirectivityFile, Sensor
 from twin.scenes import find_run
 from twin.training.models import Network, front_end_of, network_of
 from twin.training.rig import Rig
@@ -29,7 +35,10 @@ class Run:
     def __init__(self, record: xr.Dataset, weights: dict[str, Tensor]) -> None:
         self.record, self.rig, self.threshold = record, Rig.of(record), float(record.attrs["threshold"])
         self.settings = load_settings(inputs_of(record)["settings"])
-        self.front_end = front_end_of(self.rig, self.settings)
+        self._front_ends = lru_cache(4)(
+            lambda sensor, speed: front_end_of(replace(self.rig, sensor=sensor, speed=speed), self.settings)
+        )
+        self.front_end = self._front_ends(self.rig.sensor, self.rig.speed)
         self.network: Network = network_of(self.rig, self.settings).eval()
         self.network.load_state_dict(weights)
 
@@ -39,12 +48,15 @@ class Run:
 
     @torch.inference_mode()
     def probability(self, pressure: np.ndarray) -> Tensor:
-        """Of each voxel, for pings (batch, channel, time) that `fit` has prepared."""
+        """Of each voxel, for pings (batch, channel, time) that are cut as `adapted` cuts them."""
         heard = torch.tensor(self.front_end(pressure)).split(max(1, _VOXELS_AT_ONCE // self.rig.voxels**3))
         return torch.cat([self.network(some) for some in heard])
 
-    def fit(self, signals: xr.Dataset, name: str) -> xr.Dataset:
-        """A recording or dataset, cut to the run's channels and time span; refused if its sensor is another."""
+    def adapted(self, signals: xr.Dataset, name: str) -> tuple["Run", xr.Dataset]:
+        """The run with the gains, responses and air of a recording or dataset, and that cut to what the run hears.
+
+        It is refused if its sensor is another.
+        """
         channels, wanted = signals.channel.values.tolist(), self.record.channel.values.tolist()
         if missing := [channel for channel in wanted if channel not in channels]:
             raise InputError(f"{name} does not fit the run: it lacks the channels {', '.join(missing)}.")
@@ -54,12 +66,18 @@ class Run:
         theirs, ours = sensor_of(signals), self.rig.sensor
         if not is_calibrated(signals) and self.record.attrs.get("calibrated", 1):
             say(f"{name} is not in Pa, and the run reads size from level; import it with --pascals, or calibrate.")
+        if _beams(theirs) != _beams(ours):
+            say(f"{name} has other directivities than the run learned, which distorts its shapes; see `twin finetune`.")
         needed = self.record.time.values[[0, -1]] + theirs.latency - ours.latency
         first = round((needed[0] - float(signals.time[0])) * self.rig.rate)
         if first < 0 or first + self.rig.samples > signals.sizes["time"]:
             spans = ["{:.2f} to {:.2f} ms".format(*1e3 * ends) for ends in (signals.time.values[[0, -1]], needed)]
             raise InputError(f"{name} covers {spans[0]}, and the run needs {spans[1]}; record all of that time.")
-        return signals.isel(time=slice(first, first + self.rig.samples))
+        chain = ours if ours.calibration and not theirs.calibration else theirs
+        sensor = ours.model_copy(update={"emitter": chain.emitter, "microphones": chain.microphones})
+        run = copy.copy(self)
+        run.front_end = self._front_ends(sensor, float(signals.attrs.get("sound_speed", self.rig.speed)))
+        return run, signals.isel(time=slice(first, first + self.rig.samples))
 
     def require_region(self, dataset: xr.Dataset, name: str) -> None:
         if not all(dataset[a].shape == self.record[a].shape and np.allclose(dataset[a], self.record[a]) for a in "xyz"):
@@ -82,11 +100,22 @@ class Run:
         return None
 
 
+def _beams(sensor: Sensor) -> list[Any]:
+    """What each transducer's pattern is, but for the path of its file."""
+    parts = (sensor.emitter, *sensor.microphones)
+    forms = [
+        (type(form), form.ear) if isinstance(form := part.directivity, DirectivityFile) else form for part in parts
+    ]
+    return [form if form == "omni" else (form, part.rotation) for form, part in zip(forms, parts, strict=True)]
+
+
 def load_run(run: PathLike | Run) -> Run:
     """From its folder, or the name of a built-in one. No code that the folder holds is run."""
     if isinstance(run, Run):
         return run
-    record = open_as("run", folder := find_run(run))
+    if not (folder := find_run(run)).exists() and not Path(f"{folder}{PARTIAL}").exists():
+        raise InputError(f"'{run}' is neither a run's folder nor the built-in run bat-i.")
+    record = open_as("run", folder)
     try:
         with torch.random.fork_rng(devices=[]):
             return Run(record, torch.load(folder / WEIGHTS_FILE, map_location="cpu", weights_only=True))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from twin.core.errors import require_choice
+from twin.core.errors import InputError, require_choice
 from twin.core.model import FalseIsNone, Lowercase, Model, Number, Positive, kind_of, read_toml, validate
 
 _DEFAULT_MINUTES = 10.0
@@ -16,7 +16,7 @@ Count = Annotated[int, Field(strict=True, ge=1)]
 class Common(Model):
     """The budget is `minutes` or `steps`. `noise` is the most, in dB, by which some pings' noise is raised."""
 
-    channels: tuple[str, ...] | None = Field(None, min_length=1)
+    channels: tuple[str, ...] | None = None
     minutes: Annotated[Positive, Field(le=1e6)] | None = None
     steps: Annotated[Count, Field(le=10**9)] | None = None
     noise: Annotated[Annotated[Number, Field(ge=0, le=60)] | None, FalseIsNone] = 15.0
@@ -37,8 +37,9 @@ class Common(Model):
     def _consistent(self) -> Self:
         if self.minutes and self.steps:
             raise ValueError("give minutes or steps, not both")
-        if self.channels and len(set(self.channels)) < len(self.channels):
-            raise ValueError("`channels` names a microphone twice")
+        for name in ("channels", "paths"):
+            if (names := getattr(self, name, None)) is not None and not 0 < len(names) == len(set(names)):
+                raise ValueError(f"give `{name}` at least one name, and none twice")
         return self
 
 
@@ -86,4 +87,9 @@ def load_settings(source: str | Path | Mapping[str, Any] | None, **options: Any)
         table = {name: value for name, value in table.items() if name not in ("minutes", "steps")}
     table |= given
     require_choice("model", model := str(kind_of(table, "model") or "beamnet"), MODELS)
+    for key in table.keys() - MODELS[model].model_fields.keys():
+        if owners := [name for name, settings in MODELS.items() if key in settings.model_fields]:
+            raise InputError(
+                f"{source if named else 'config'}: `{key}` is a setting of {owners[0]}, and the model is {model}."
+            )
     return validate(MODELS[model], table, str(source) if named else f"The settings of {model}")

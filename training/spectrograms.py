@@ -42,7 +42,8 @@ class Spectrogram(nn.Module):
         super().__init__()
         self.size = size
         length = min(max(4, round(window * rig.rate)), rig.samples - len(rig.call))
-        self.hop, edges = max(1, round(_HOP * length)), np.linspace(*rig.band, size[0] + 1)
+        rows = max(size[0], int(1.5 * window * np.ptp(rig.band)))  # so that no frequency falls between them
+        self.hop, edges = max(1, round(_HOP * length)), np.linspace(*rig.band, rows + 1)
         phases = np.pi * np.outer(np.arange(length), edges[:-1] + edges[1:]) / rig.rate
         taper = np.hamming(length) / np.linalg.norm(np.hamming(length))
         basis = taper[:, None] * np.hstack([np.cos(phases), np.sin(phases)])

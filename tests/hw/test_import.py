@@ -2,6 +2,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
 from scipy import io, signal
@@ -60,6 +61,18 @@ WAYS = {
         "a.wav",
         lambda x: soundfile.write("a.wav", x[:, [3, 0, 0, 1, 2]], RATE, "FLOAT"),
         {"channels": "2,4,5,1"},
+    ),
+    "initials": ("k*.wav", lambda x: per_channel(x, [f"k_mic{name[0].upper()}.wav" for name in NAMES]), {}),
+    "savetxt": ("a.txt", lambda x: np.savetxt("a.txt", timed(x), header="t_ms down up left right"), {}),
+    "pandas": (
+        "a.csv",
+        lambda x: pd.DataFrame(timed(x), columns=["t (ms)", *(f"{n} (V)" for n in NAMES[::-1])]).to_csv("a.csv"),
+        {},
+    ),
+    "mat vectors": (
+        "a.mat",
+        lambda x: io.savemat("a.mat", dict(zip("dcba", x.T, strict=True))),
+        {"variable": "d,c,b,a"},
     ),
     "npy": ("a.npy", lambda x: np.save("a.npy", x), {}),
     "npy by rows": ("a.npy", lambda x: np.save("a.npy", (x.T[None] * 2**31).astype(np.int32)), {}),
@@ -182,3 +195,39 @@ def test_a_bats_own_call_serves_as_the_sensors_and_finds_the_others(data):
     )
     found = twin.import_(path, sensor=sensor, align="direct", duration=0.004).pressure.values[:, 0]
     assert any(np.array_equal(each, whole.pressure.values[0, 0, 72_500:74_500]) for each in found)
+
+
+def test_an_echo_louder_than_the_direct_sound_is_not_taken_for_the_call(tmp_path):
+    plate = {"sensor": "bat-i-bem", "object": [{"shape": "box", "size": [0.02, 0.6, 0.6], "position": [0.6, 0, 0]}]}
+    for lead in (0, 9000):
+        np.save(tmp_path / "a.npy", np.pad((pressure := twin.echo(plate).pressure.values), ((0, 0), (0, 0), (lead, 0))))
+        np.testing.assert_allclose(twin.import_(tmp_path / "a.npy", sensor="bat-i-bem").pressure, pressure, atol=1e-6)
+
+
+@pytest.mark.parametrize("rate", [384_000, 1_000_000])
+def test_a_file_without_a_rate_is_not_taken_at_a_wrong_one(tmp_path, rate):
+    np.save(tmp_path / "a.npy", twin.echo(SCENE, sensor={"base": "bat-i", "sample_rate": rate}).pressure.values)
+    with pytest.raises(InputError, match="rate"):
+        twin.import_(tmp_path / "a.npy", sensor="bat-i")
+
+
+def test_files_that_would_be_misread_or_crop_the_others_are_refused(ping, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    per_channel(ping, [f"{name}.wav" for name in ("right", "left", "top", "bottom")])
+    np.save("whole.npy", ping)
+    np.save("short.npy", ping[:7000])
+    for files, options, cause in (
+        ("*.wav", {}, "only some have the microphones' names"),
+        (["whole.npy", "whole.npy", "short.npy"], {}, "short.npy lasts only"),
+        ("whole.npy", {"background": "short.npy"}, "background lasts only"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            twin.import_(files, sensor="bat-i", **options)
+
+
+def test_our_own_recording_keeps_its_time_units_and_origin(tmp_path):
+    whole = twin.echo(SCENE, tmp_path / "a.wav")
+    twin.save(whole.isel(time=slice(3000, None)), tmp_path / "a.nc")
+    again = twin.import_(tmp_path / "a.nc", sensor="bat-i", pascals=20)
+    np.testing.assert_array_equal(again.pressure[..., 3000:], whole.pressure[..., 3000:])
+    assert again.origin == twin.import_(tmp_path / "a.wav", sensor="bat-i").origin == "simulated"

@@ -109,3 +109,9 @@ def test_an_echo_is_compressed_to_its_delay_unless_raw(rig):
     assert np.abs(start + peaks - 2.7813 / SPEED * rig.rate).max() < 1.5
     raw = Echoes(rig, raw=True)(pressure)
     np.testing.assert_allclose(raw, pressure[..., : raw.shape[-1]], atol=1e-8)
+
+
+def test_a_small_spectrogram_hears_the_whole_band(rig):
+    tones = torch.sin(2 * torch.pi * torch.arange(25e3, 116e3, 2.5e3)[:, None, None] * torch.arange(3000) / rig.rate)
+    levels = 10 * Spectrogram(rig, 133e-6, (4, 128))(tones).sum((1, 2, 3)).log10()
+    assert levels.max() - levels.min() < 3

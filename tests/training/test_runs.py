@@ -75,3 +75,12 @@ def test_a_run_is_loaded_without_running_its_code(run, tmp_path):
     with pytest.raises(InputError, match="damaged"):
         twin.load_run(tmp_path / "run")
     assert not (tmp_path / "sprung").exists()
+
+
+def test_a_recordings_own_gains_and_air_are_undone():
+    run, louder = twin.load_run("bat-i"), {"base": "bat-i", "microphone": {"left": {"gain": 9.0}, "up": {"gain": 6.0}}}
+    usual, other = (
+        twin.reconstruct(run, recording).probability[0] > run.threshold
+        for recording in (twin.echo(SCENE), twin.echo(SCENE | {"medium": {"sound_speed": 355.0}}, sensor=louder))
+    )
+    assert (usual & other).sum() > 0.95 * (usual | other).sum()

@@ -96,7 +96,7 @@ def test_added_noise_raises_the_level_by_its_decibels(spheres):
     ("text", "options", "message"),
     [
         ("widht = 8", {}, "did you mean 'width'"),
-        ("model = 'BatG'\nglints = 8", {}, "unknown key 'glints'"),
+        ("model = 'BatG'\nglints = 8", {}, "`glints` is a setting of beamnet"),
         ("", {"model": "bat-g"}, "did you mean 'batg'"),
         ("", {"minutes": 1, "steps": 1}, "not both"),
         ("channels = ['rihgt']", {}, "did you mean 'right'"),

@@ -87,7 +87,7 @@ def import_(
     duration: Duration = None,
     background: Annotated[list[Path] | None, Option(help="Files of the empty scene, to subtract.")] = None,
     pascals: Pascals = None,
-    variable: Annotated[str | None, Option(help="The array of a MAT file.")] = None,
+    variable: Annotated[str | None, Option(help="The array of a MAT file, or one for each microphone.")] = None,
     recipe: Annotated[str, Option(help="Gives a dataset its region.")] = "echo-4ch",
     force: Force = False,
     as_json: Json = False,

@@ -9,8 +9,11 @@ import numpy as np
 import soundfile
 import xarray as xr
 
+from twin.core.errors import InputError
 from twin.core.results import provenance, variable
 from twin.core.sensor import Sensor
+
+SIMULATED = "simulated by echotwin"  # a WAV file's comment
 
 
 def signal_axes(sensor: Sensor, first_sample: int, samples: int, **more: xr.Variable) -> xr.Dataset:
@@ -32,6 +35,12 @@ def sensor_of(signals: xr.Dataset) -> Sensor:
     sensor = Sensor.model_validate(json.loads(signals.attrs["sensor"]), context={"folder": None})
     used = (sensor.microphones[sensor.channels.index(name)] for name in signals.channel.values.tolist())
     return sensor.model_copy(update={"microphones": tuple(used)})
+
+
+def has_call(signals: xr.Dataset, sensor: Sensor) -> bool:
+    """Whether it was made with that sensor's call, at whatever rate and level."""
+    call, own = sensor.call.waveform(signals.attrs["sample_rate"]), signals.call.values
+    return call.shape == own.shape and np.corrcoef(call, own)[0, 1] > 0.99
 
 
 def span_of(sensor: Sensor, call_samples: int, travel: np.ndarray) -> range:
@@ -65,6 +74,9 @@ def make_recording(
 
 def subtract_background(recording: xr.Dataset, empty: np.ndarray) -> xr.Dataset:
     """`empty` (channel, time) is a ping of the empty scene, which is kept as `background`."""
+    if empty.shape[1] < 0.8 * recording.sizes["time"]:
+        seconds = empty.shape[1] / recording.attrs["sample_rate"]
+        raise InputError(f"The background lasts only {seconds:.4g} s; give a longer one, or that --duration.")
     recording = recording.isel(time=slice(empty.shape[1]))
     background = variable(("channel", "time"), empty[:, : recording.sizes["time"]], recording.pressure.units)
     return recording.assign(
@@ -80,4 +92,13 @@ def without_direct(recording: xr.Dataset) -> xr.DataArray:
 def write_wav(recording: xr.Dataset, path: Path) -> None:
     """The pings one after another, as 32-bit floats in the recording's units."""
     frames = recording.pressure.transpose("ping", "time", "channel").values.reshape(-1, recording.sizes["channel"])
-    soundfile.write(path, frames, int(recording.attrs["sample_rate"]), subtype="FLOAT")
+    write_frames(
+        path, frames, int(recording.attrs["sample_rate"]), "FLOAT", recording.attrs.get("origin") == "simulated"
+    )
+
+
+def write_frames(path: Path, frames: np.ndarray, rate: int, subtype: str, is_simulated: bool) -> None:
+    with soundfile.SoundFile(path, "w", rate, frames.shape[1], subtype) as file:
+        if is_simulated:
+            file.comment = SIMULATED
+        file.write(frames)

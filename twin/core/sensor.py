@@ -106,6 +106,7 @@ class Calibration(Model):
     """What `twin calibrate` found beside the sensor's own values. Each `uncertainty` is a standard deviation."""
 
     sound_speed: Annotated[Number, Field(ge=50, le=10e3)] | None = None
+    pascals: Positive | None = None
     undetermined: tuple[str, ...] = ()
     uncertainty: dict[str, Any] = Field(default_factory=dict)
     residual: dict[str, float] = Field(default_factory=dict)

@@ -49,8 +49,12 @@ def _draw_scan(figure: SubFigure, result: xr.Dataset, names: list[str]) -> None:
         axes.set_xlabel("delay (ms)")
         axes.set_title(f"{name}, {result.channel.values[0]}", fontsize="medium", parse_math=False)
     figure.colorbar(image, ax=grid[:2], label="dB re its peak", aspect=30, pad=0.01)
-    grid[0].set_ylabel("ping")
+    channels = result.channel.values.tolist()
+    grid[0].set_ylabel("ping, or scene")
     for axes, (name, (scale, unit)) in zip(grid[2:], _SHOWN.items(), strict=True):
-        axes.plot(scale * result[name].values, pings, ".", markersize=3)
+        axes.plot(
+            scale * result[name].values, pings, ".", markersize=3, label=channels[0] if len(channels) == 1 else channels
+        )
         axes.locator_params(axis="x", nbins=2)
         axes.set_xlabel(name.replace("_", "\n") + f" ({unit})" * bool(unit))
+    legend(grid[-1])

@@ -16,6 +16,7 @@ from twin.plots.maps import plot_directivity
 from twin.plots.signals import plot_recording, plot_run
 from twin.plots.strength import plot_strength
 from twin.plots.voxels import plot_reconstruction
+from twin.scenes import find_run
 
 PICTURES = (".png", ".svg", ".pdf")
 _PLOTS = {
@@ -36,7 +37,7 @@ _PLOTS = {
 
 def plot(result: results.Result, out: results.PathLike | None = None, *, force: bool = False) -> Figure:
     """Draw a result, its file or a SOFA file; `out` is a `.png`, `.svg` or `.pdf` file to write."""
-    result = export.open(result)
+    result = export.open(find_run(result) if isinstance(result, str | Path) else result)
     figure = _PLOTS[result.attrs["kind"]](result)
     if out is not None:
         save_figure(figure, Path(out), force=force)

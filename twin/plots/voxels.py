@@ -26,7 +26,7 @@ def plot_reconstruction(result: xr.Dataset) -> Figure:
     """For a few pings: a 3D view, and the three views of a drawing, each shaded by how far its surface lies."""
     pings, centres = spread(result.sizes["ping"], _MOST_SHOWN), np.array([result[axis] for axis in "xyz"])
     figure = new_figure(
-        result, "The shape from each ping, filled behind what the sensor sees", 13, 0.4 + 3.1 * len(pings)
+        result, "The shape from each ping, filled behind what the sensor sees", 12, 0.4 + 3.8 * len(pings)
     )
     grid = figure.add_gridspec(len(pings), 1 + len(_VIEWS), width_ratios=[1.4, 1, 1, 1])
     for row, ping in enumerate(pings):
@@ -44,7 +44,7 @@ def plot_reconstruction(result: xr.Dataset) -> Figure:
                 cmap=colours,
                 clim=depths[[0, -1]],
             )
-            figure.colorbar(shown, ax=axes, label=f"{'xyz'[along]} of the surface (m)", shrink=0.75)
+            figure.colorbar(shown, ax=axes, label=f"{'xyz'[along]} of the surface (m)", shrink=0.7, location="bottom")
             axes.set(xlabel=f"{across} (m)", ylabel=f"{upward} (m)", aspect="equal")
             axes.set_title(view, fontsize="medium")
             axes.xaxis.set_inverted(across == "y")  # +y is to the sensor's left
@@ -67,6 +67,7 @@ def _draw_solid(axes: Any, probability: np.ndarray, threshold: float, centres: n
         axes.set(**{f"{axis}lim": along[[0, -1]], f"{axis}label": f"{axis} (m)"})
     axes.locator_params(nbins=3)
     axes.tick_params(labelsize="x-small", pad=0)
+    axes.zaxis.set_rotate_label(False)
     axes.view_init(elev=22, azim=-148)
     axes.set_box_aspect((1, 1, 1), zoom=0.8)
 

@@ -70,7 +70,7 @@ def _stage(title: str, path: Path, make: Callable[[Path], xr.Dataset]) -> xr.Dat
 
 
 def _learn(folder: Path, scenes: int, minutes: float, workers: int, seed: int) -> dict[str, float]:
-    from twin.training.evaluate import fitted, score_scenes
+    from twin.training.evaluate import adapted, score_scenes
     from twin.training.run import load_run
     from twin.training.train import train
 
@@ -80,7 +80,7 @@ def _learn(folder: Path, scenes: int, minutes: float, workers: int, seed: int) -
         lambda to: dataset("echo-4ch", to, n=scenes, workers=workers, seed=seed),
     )
     _stage("5/5 Training beamnet", folder / "run", lambda to: train(data, to, minutes=minutes, seed=seed))
-    examples = fitted(run := load_run(folder / "run"), data)
+    run, examples = adapted(load_run(folder / "run"), data)
     tested = examples.scenes("test")
     shown, scores = tested[:_SHOWN_SCENES], score_scenes(run, examples, tested).mean()
     rows = {
