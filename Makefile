@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/twin demo -o demo-output --force
 
+# Two processes of one thread each: idle threads would spin against the other process.
 test: .venv/installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy and import-linter cannot follow the mapping of folders to packages, so they check a built copy.
 lint: .venv/installed

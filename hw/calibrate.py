@@ -13,7 +13,7 @@ from twin.core import results
 from twin.core.errors import InputError, require_choice, require_range
 from twin.core.output import check_output
 from twin.core.progress import counted, progress, say
-from twin.core.recording import has_call
+from twin.core.recording import has_call, with_channels
 from twin.core.results import PathLike, Result
 from twin.core.scene import Scene
 from twin.core.sensor import Calibration, Piston, Response, Sensor, Transducer
@@ -78,7 +78,7 @@ def calibrate(
     scenes = [scene_of(data, index, varied="draws" not in data) for index in chosen]
     nominal = scenes[0].sensor if sensor is None else load_sensor(sensor)
     _require_same_signals(nominal, data, name)
-    data = data.isel(channel=[data.channel.values.tolist().index(each) for each in nominal.channels])
+    data = with_channels(data, nominal.channels)
     state = _Fit(nominal, _free(fit, nominal), Listener(data, chosen, after), scenes, solver, pose_error)
 
     with progress("Calibrating", 1 + len(_REACHES)) as advance:

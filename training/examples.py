@@ -9,7 +9,7 @@ from twin.core import results
 from twin.core.errors import InputError, suggest
 from twin.core.medium import Medium
 from twin.core.recipe import Region
-from twin.core.recording import sensor_of, span_of
+from twin.core.recording import sensor_of, span_of, with_channels
 from twin.datasets.generator import SPLITS
 from twin.datasets.store import BLOCK
 
@@ -30,7 +30,7 @@ class Examples:
             raise InputError(f"{name} has no channel '{unknown}'; {suggest(unknown, present)}")
         speed = data.attrs.get("sound_speed") or Medium(**results.inputs_of(data)["recipe"]["medium"]).speed
         data = data.assign_attrs(sound_speed=speed)
-        return cls(data.isel(channel=list(map(present.index, channels))) if channels else data, name)
+        return cls(with_channels(data, channels) if channels else data, name)
 
     def in_region(self) -> "Examples":
         """Cut to the time of the region's echoes, as a simulated dataset already is."""

@@ -15,7 +15,7 @@ from torch import Tensor
 from twin.core.errors import InputError
 from twin.core.output import PARTIAL
 from twin.core.progress import say
-from twin.core.recording import is_calibrated, sensor_of
+from twin.core.recording import is_calibrated, sensor_of, with_channels
 from twin.core.results import RUN_FILE, PathLike, inputs_of, open_as, write_netcdf
 from twin.core.sensor import DirectivityFile, Sensor
 from twin.scenes import find_run
@@ -60,7 +60,7 @@ class Run:
         channels, wanted = signals.channel.values.tolist(), self.record.channel.values.tolist()
         if missing := [channel for channel in wanted if channel not in channels]:
             raise InputError(f"{name} does not fit the run: it lacks the channels {', '.join(missing)}.")
-        signals = signals.isel(channel=list(map(channels.index, wanted)))
+        signals = with_channels(signals, wanted)
         if difference := self._difference(signals):
             raise InputError(f"{name} does not fit the run: {difference}. `twin finetune` adapts a run to a rig.")
         theirs, ours = sensor_of(signals), self.rig.sensor

@@ -1,7 +1,7 @@
 """A recording: pressure at each microphone, simulated or measured."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,12 @@ def sensor_of(signals: xr.Dataset) -> Sensor:
     sensor = Sensor.model_validate(json.loads(signals.attrs["sensor"]), context={"folder": None})
     used = (sensor.microphones[sensor.channels.index(name)] for name in signals.channel.values.tolist())
     return sensor.model_copy(update={"microphones": tuple(used)})
+
+
+def with_channels(signals: xr.Dataset, names: Sequence[str]) -> xr.Dataset:
+    """By a slice where they are neighbours, which a store reads several times faster than a list."""
+    order = list(map(signals.channel.values.tolist().index, names))
+    return signals.isel(channel=slice(order[0], order[-1] + 1) if set(np.diff(order)) <= {1} else order)
 
 
 def has_call(signals: xr.Dataset, sensor: Sensor) -> bool:
