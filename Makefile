@@ -6,9 +6,9 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/twin demo -o demo-output --force
 
-# Two processes of one thread each: idle threads would spin against the other process.
+# Two processes, whose idle threads must not spin against one another.
 test: .venv/installed
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy and import-linter cannot follow the mapping of folders to packages, so they check a built copy.
 lint: .venv/installed

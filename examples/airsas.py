@@ -61,7 +61,7 @@ def main(data: Path, out: Path) -> dict[str, dict[str, float]]:
         files.extractall(out, filter="data")
     # The room changed between the empty scene and this one, so what stays put over the even angles is the background.
     still = out / "small_features_cutout_20k/Flight-*[13579].csv"
-    options = {"sensor": SENSOR, "background": still, "align": "start", "force": True}
+    options = {"sensor": SENSOR, "background": still, "rate": 100_000, "align": "start", "force": True}
     scan = twin.import_(out / "small_features_cutout_20k/Flight-*.csv", out / "scan.nc", **options)
 
     image = image_of(scan, grid := np.linspace(-0.15, 0.15, 151))

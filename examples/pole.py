@@ -20,7 +20,7 @@ SENSOR = {
 
 def compared(data: Path, out: Path, distance: float, sensor: dict) -> tuple[float, float]:
     """How much louder, in dB, and later, in s, the real echo is."""
-    pings = twin.import_(data / f"pole-{distance}m.npy", sensor=SENSOR).assign_attrs(origin="measured")
+    pings = twin.import_(data / f"pole-{distance}m.npy", sensor=SENSOR, rate=300_000).assign_attrs(origin="measured")
     pole = {"shape": "cylinder", "radius": RADIUS, "height": 2.0, "position": [distance + RADIUS, 0, 0]}
     options = {"sensor": sensor, "after": 0.0018, "before": 0.012, "force": True}
     twin.compare(pings.isel(ping=[0]), {"object": [pole]}, out / f"pole-{distance}.png", **options)

@@ -33,7 +33,9 @@ def main(data: Path, out: Path) -> twin.Sensor:
     np.save(out / "sweeps.npy", np.pad(sweeps, ((0, 0), (960, 960))))  # room for the twin's 3 ms of travel
     (out / "empty.toml").write_text("", encoding="utf-8")
     (out / "manifest.csv").write_text("file,scene\nsweeps.npy,empty.toml\n", encoding="utf-8")
-    dataset = twin.import_(out / "manifest.csv", out / "sweeps.zarr", sensor=sensor, align="start", force=True)
+    dataset = twin.import_(
+        out / "manifest.csv", out / "sweeps.zarr", sensor=sensor, rate=192_000, align="start", force=True
+    )
     fitted = twin.calibrate(dataset, out / "senscomp.toml", fit="aperture,response", force=True)
 
     grid = (figure := Figure((9, 3), layout="constrained")).subplots(1, 3, sharey=True)

@@ -86,8 +86,8 @@ def compare(
         for pair in pairs:
             parts.append(_compared(*pair, after, before, names))
             advance(1)
-    if not is_calibrated(first):
-        say(f"{names[0]} is not in Pa, so `level` holds the rig's unknown sensitivity.")
+    if not (is_calibrated(first) or (hearer and hearer.calibration)):
+        say(f"The samples of {names[0]} are not in Pa, so `level` holds the rig's unknown sensitivity.")
     result = xr.concat(parts, "ping", data_vars="all", join="override")
     result.attrs = results.provenance("comparison", {"a": results.inputs_of(first), "after": after, "before": before})
     result.attrs |= {"origins": parts[0].attrs["origins"]}

@@ -57,4 +57,4 @@ def _draw_scan(figure: SubFigure, result: xr.Dataset, names: list[str]) -> None:
         )
         axes.locator_params(axis="x", nbins=2)
         axes.set_xlabel(name.replace("_", "\n") + f" ({unit})" * bool(unit))
-    legend(grid[-1])
+    legend(grid[2])
