@@ -7,7 +7,7 @@ from twin.core.compiling import compiled
 
 KINDS = {"sphere": 1, "cylinder": 2, "cone": 3}  # 0 is a mesh
 _SPHERE, _CYLINDER = KINDS["sphere"], KINDS["cylinder"]
-_SIDE, _BOTTOM, _TOP = 0, 1, 2  # patches
+_SIDE, _BOTTOM = 0, 1  # patches; the top is 2
 
 
 @compiled

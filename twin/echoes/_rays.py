@@ -140,7 +140,7 @@ def shared_surface(world: World, own: int, points: np.ndarray, normals: np.ndarr
 
 @compiled
 def in_view(world: World, points: np.ndarray, viewer: np.ndarray, own: int) -> np.ndarray:
-    """Whether anything but the body `own` is in the way."""
+    """Whether nothing but the body `own` lies between each point and the viewer."""
     out = np.empty(len(points), np.bool_)
     for i in range(len(points)):
         gap = minus(loaded(viewer), point(points, i))
