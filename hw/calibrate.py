@@ -11,7 +11,7 @@ from scipy import signal, stats
 
 from twin.core import results
 from twin.core.errors import InputError, require_choice, require_range
-from twin.core.output import check_output
+from twin.core.output import check_file
 from twin.core.progress import counted, progress, say
 from twin.core.recording import has_call, with_channels
 from twin.core.results import PathLike, Result
@@ -69,10 +69,7 @@ def calibrate(
     require_choice("--solver", solver, SOLVERS)
     require_range("--pose-error, in metres,", pose_error, 0, 0.1)
     require_range("--after, in seconds,", after, 0, 10)
-    if out is not None:
-        if Path(out).suffix.lower() != ".toml":
-            raise InputError(f"{out}: the name of this output must end in .toml.")
-        check_output(Path(out), force)
+    check_file(out, [".toml"], force)
     data, name = results.open_as("dataset", dataset), results.name_of(dataset)
     chosen = spread(data.sizes["scene"], _MOST_SCENES)
     scenes = [scene_of(data, index, varied="draws" not in data) for index in chosen]

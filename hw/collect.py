@@ -108,7 +108,7 @@ class _Guide:
             is_ready = answer in ("", "y", "yes")
 
     def _show(self, scene: Scene, objects: list[dict[str, Any]], title: str) -> None:
-        save_figure(plot_arrangement(scene, self.recipe.region), picture := self.folder / _PICTURE_FILE, force=True)
+        save_figure(plot_arrangement(scene, self.recipe.region), picture := self.folder / _PICTURE_FILE, dpi=110)
         say(f"\n{title}, in metres and degrees; {picture} draws it.")
         for table in objects:
             sizes = {

@@ -10,7 +10,6 @@ from scipy import fft, signal
 
 from twin.core import results
 from twin.core.errors import InputError, require_choice, require_range
-from twin.core.export import check_export, save
 from twin.core.medium import Medium
 from twin.core.progress import progress, say
 from twin.core.recording import is_calibrated, sensor_of, without_direct
@@ -21,7 +20,7 @@ from twin.datasets.scenes import scene_of
 from twin.echoes.plan import SOLVERS
 from twin.hw.pulses import Compressor, cut, peak, resampled
 from twin.hw.twinning import quiet_echo, scene_for
-from twin.plots.plot import PICTURES, check_picture, plot
+from twin.plots.plot import check_result_or_picture, save_or_plot
 from twin.scenes import Source, load_sensor
 
 _MEASURES = {
@@ -70,11 +69,7 @@ def compare(
     require_choice("--solver", solver, SOLVERS)
     for option, value in (("--after", after), ("--before", before)):
         require_range(f"{option}, in seconds,", value or 0, 0, 10)
-    is_picture = out is not None and Path(out).suffix.lower() in PICTURES
-    if out is not None and is_picture:
-        check_picture(Path(out), force)
-    else:
-        check_export("comparison", out, force)
+    check_result_or_picture(out, force)
     names = results.name_of(a), str(b) if isinstance(b, str | Path) else "its twin"
     hearer, parts = None if sensor is None else load_sensor(sensor), []
     first = a if isinstance(a, xr.Dataset) else results.open(a)
@@ -91,9 +86,7 @@ def compare(
     result = xr.concat(parts, "ping", data_vars="all", join="override")
     result.attrs = results.provenance("comparison", {"a": results.inputs_of(first), "after": after, "before": before})
     result.attrs |= {"origins": parts[0].attrs["origins"]}
-    if is_picture:
-        plot(result, out, force=force)
-    return save(result, None if is_picture else out, force=force)
+    return save_or_plot(result, out, force)
 
 
 def _of_a_recording(
@@ -108,10 +101,9 @@ def _of_a_recording(
         return
     own = sensor_of(first)
     scene = scene_for(other, sensor or (own if own.calibration else None), own)
-    moves = any(part.moves for part in (scene.sensor, *scene.objects))
-    if moves and scene.interval is None:
+    if scene.moves and scene.interval is None:
         scene = scene.model_copy(update={"interval": max(0.1, 2 * float(first.time[-1]))})
-    yield first, quiet_echo(scene, float(first.time[-1]), solver, first.sizes["ping"] if moves else 1)
+    yield first, quiet_echo(scene, float(first.time[-1]), solver, first.sizes["ping"] if scene.moves else 1)
 
 
 def _of_a_dataset(data: xr.Dataset, sensor: Sensor | None, solver: str) -> Iterator[tuple[xr.Dataset, xr.Dataset]]:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ import xarray as xr
 
 from twin.core import results
 from twin.core.errors import InputError, suggest
-from twin.core.output import whole_folder
+from twin.core.model import typed_path
+from twin.core.output import scratch_beside, whole_folder
 from twin.core.progress import progress, say
 from twin.core.recipe import Region
 from twin.core.results import variable
@@ -50,7 +50,7 @@ def read_manifest(path: Path, sensor: Sensor) -> list[Row]:
             raise InputError(f"{where}: give both a `file` and its `scene`.")
         if (split := cells.get("split", "").lower()) not in (*SPLITS, ""):
             raise InputError(f"{where}: split is '{split:.40}'; {suggest(split, SPLITS)}")
-        file, source = (path.parent / Path(cells[name].replace("\\", "/")).expanduser() for name in ("file", "scene"))
+        file, source = (typed_path(path.parent, cells[name]) for name in ("file", "scene"))
         key = (
             cells["scene"] if cells["scene"].lower() in built_in("scene") and not source.is_file() else source.resolve()
         )
@@ -93,10 +93,10 @@ def write_dataset(
 
     with (
         whole_folder(out, attributes, force) as folder,
-        TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as scratch,
+        scratch_beside(out) as staging,
         progress("Scenes", len(rows)) as advance,
     ):
-        staging, shapes, units = Path(scratch), [], dict[str, str]()
+        shapes, units = [], dict[str, str]()
         for index, recording in enumerate(recordings):
             recording = recording.isel(time=kept)
             np.save(staging / f"{index}.npy", recording.pressure.values)

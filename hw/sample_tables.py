@@ -7,6 +7,7 @@ import numpy as np
 
 from twin.core.errors import InputError
 from twin.core.model import read_text
+from twin.core.tables import COMMENT
 
 _TIME = re.compile(r"(t|times?|zeit|seconds)[\s_]*[(\[]?(?P<unit>s|sec|seconds|ms|us|µs)?[)\]]?")
 _SECONDS = {"ms": 1e-3, "us": 1e-6, "µs": 1e-6}
@@ -18,9 +19,9 @@ def read_samples(path: Path) -> tuple[np.ndarray, float | None, list[str]]:
     """The samples (row, channel), the rate if a column holds times, and the channels' headings if they have any."""
     lines = [line.replace('"', "").replace("−", "-").rstrip(",;\t ") for line in read_text(path).splitlines()]
     filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
-    separator = _separator([line for _, line in filled[-200:] if not line.startswith("#")], path)
+    separator = _separator([line for _, line in filled[-200:] if not COMMENT.match(line)], path)
     rows = [(number, [cell.strip() for cell in line.lstrip("#").split(separator)]) for number, line in filled]
-    data = [row for row, (_, line) in zip(rows, filled, strict=True) if not line.startswith("#")]
+    data = [row for row, (_, line) in zip(rows, filled, strict=True) if not COMMENT.match(line)]
     width = int(np.median([len(cells) for _, cells in data[-200:]]))
     start = next((number for number, cells in data[:_MOST_HEADINGS] if _is_data(cells, width)), None)
     if start is None:
@@ -59,7 +60,8 @@ def _separator(lines: list[str], path: Path) -> str | None:
 
 
 def _is_data(cells: list[str], width: int) -> bool:
-    return len(cells) == width and all(cells[:1]) and 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > width
+    is_numbered = not any(cells[:1]) and all(map(str.isdecimal, cells[1:]))  # the header that pandas writes
+    return len(cells) == width and not is_numbered and 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > width
 
 
 def _numbers(cells: list[str], width: int, where: str) -> list[float]:

@@ -7,7 +7,7 @@ from typing import Any
 import tomli_w
 
 from twin.core import results
-from twin.core.output import write_text
+from twin.core.output import whole_file, write_text
 from twin.core.sensor import Sensor
 
 
@@ -18,8 +18,8 @@ def write_sensor(sensor: Sensor, out: Path, heading: str) -> None:
     }
     for path, copy in copies.items():
         if not (target := out.parent / copy).exists():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target)
+            with whole_file(target) as draft:
+                shutil.copyfile(path, draft)
     write_text(out, f"# {heading}\n" + tomli_w.dumps(_tidied(as_table(sensor), copies)))
 
 

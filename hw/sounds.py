@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import soundfile
 import xarray as xr
 from scipy import io
 
@@ -13,7 +12,7 @@ from twin.core import results
 from twin.core.errors import InputError, suggest
 from twin.core.progress import require_memory
 from twin.core.recording import SIMULATED
-from twin.core.sample_rate import true_rate
+from twin.core.sound_files import open_sound, true_rate
 from twin.hw.sample_tables import is_time, rate_of, read_samples
 
 SUFFIXES = (".wav", ".flac", ".npy", ".mat", ".csv", ".txt", ".nc")
@@ -62,13 +61,10 @@ def read_sound(path: Path, variable: str | None = None, *, guano: bool = True) -
 
 
 def _read_audio(path: Path, guano: bool) -> Sound:
-    try:
-        with soundfile.SoundFile(path) as file:
-            require_memory(f"Reading {path}", 24 * file.frames * file.channels, "cut it into shorter files")
-            samples, rate = file.read(dtype="float32", always_2d=True).T[None], file.samplerate
-            origin = "simulated" if file.comment == SIMULATED else "imported"
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"{path} cannot be read as sound: {error.error_string}") from None
+    with open_sound(path) as file:
+        require_memory(f"Reading {path}", 24 * file.frames * file.channels, "cut it into shorter files")
+        samples, rate = file.read(dtype="float32", always_2d=True).T[None], file.samplerate
+        origin = "simulated" if file.comment == SIMULATED else "imported"
     return Sound(samples, true_rate(path, rate) if guano else rate, origin=origin)
 
 

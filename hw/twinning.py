@@ -33,14 +33,13 @@ def scene_for(source: Source | Scene, sensor: Sensor | None, otherwise: Sensor |
 
 def seen_from_the_sensor(scene: Scene, name: str) -> list[dict[str, Any]]:
     """The tables of its objects, in the sensor's frame."""
-    if any(part.moves for part in (scene.sensor, *scene.objects)):
+    if scene.moves:
         raise InputError(f"{name}: a labelled scene stands still; give each pose a scene file and a row of its own.")
     frame, tables = scene.sensor.pose, []
     for thing in scene.objects:
-        turned = Rotation.from_matrix(frame.axes.T @ thing.pose.axes).as_euler(
-            "ZYX", degrees=True, suppress_warnings=True
-        )
-        pose = {"position": frame.to_local(thing.pose.origin).tolist(), "rotation": turned.tolist()}
+        seen = frame.seeing(thing.pose)
+        turned = Rotation.from_matrix(seen.axes).as_euler("ZYX", degrees=True, suppress_warnings=True)
+        pose = {"position": seen.origin.tolist(), "rotation": turned.tolist()}
         tables.append(thing.model_dump(mode="json", exclude_defaults=True) | thing.model_dump(include={"shape"}) | pose)
     return tables
 

@@ -9,13 +9,18 @@ _MOST_FACES = 120_000
 _CLICKS_ACROSS = 60  # a click lands on a vertex, so none may be far from the next
 
 
+def thinned(mesh: trimesh.Trimesh, faces: int) -> trimesh.Trimesh:
+    """With about that many faces at most. Its vertices all lie on `mesh`, but it need not be closed."""
+    if len(mesh.faces) <= faces:
+        return mesh
+    cells = ((mesh.vertices - mesh.bounds[0]) / np.sqrt(3 * mesh.area / faces)).astype(int)
+    _, first, cell = np.unique(np.ravel_multi_index(cells.T, cells.max(axis=0) + 1), True, True)
+    merged = first[cell][mesh.faces]
+    return new_mesh(mesh.vertices, merged[proper_faces(merged)])
+
+
 def for_display(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
-    """Its vertices all lie on `mesh`, but it need not be closed."""
-    if len(mesh.faces) > _MOST_FACES:
-        cells = ((mesh.vertices - mesh.bounds[0]) / np.sqrt(3 * mesh.area / _MOST_FACES)).astype(int)
-        _, first, cell = np.unique(np.ravel_multi_index(cells.T, cells.max(axis=0) + 1), True, True)
-        faces = first[cell][mesh.faces]
-        mesh = new_mesh(mesh.vertices, faces[proper_faces(faces)])
+    mesh = thinned(mesh, _MOST_FACES)
     longest = mesh.extents.max() / _CLICKS_ACROSS
     while len(long := np.flatnonzero(edge_lengths(mesh).max(axis=1) > longest)):
         if len(mesh.faces) + 3 * len(long) > 2 * _MOST_FACES:

@@ -8,7 +8,7 @@ import trimesh
 
 from twin.core.errors import InputError
 from twin.core.geometry import normalised
-from twin.meshes.topology import groups, half_edges, proper_faces, weld, wound_alike
+from twin.meshes.topology import following, groups, half_edges, paired, proper_faces, weld, wound_alike
 
 SMOOTH, FACETED = np.radians(25), np.radians(3)  # the sharpest bends that are taken for part of a curve
 _COPLANAR = 2e-4  # rad, which single precision can blur
@@ -43,8 +43,7 @@ class Panels:
     def twins(self) -> np.ndarray:
         """The opposite half-edge. On a rim it is the half-edge itself, and −1 where more than two faces meet."""
         _, numbers, uses = half_edges(self.faces)
-        twins, shared = np.where(uses == 1, np.arange(len(uses)), -1), np.flatnonzero(uses == 2)
-        one, other = shared[np.argsort(numbers[shared], kind="stable")].reshape(-1, 2).T
+        twins, (one, other) = np.where(uses == 1, np.arange(len(uses)), -1), paired(numbers, uses)
         twins[one], twins[other] = other, one
         return twins
 
@@ -132,8 +131,3 @@ class Panels:
 
     def _joined(self, across: np.ndarray) -> np.ndarray:
         return groups(len(self.faces), np.column_stack([np.flatnonzero(across), self.twins[across]]) // 3)
-
-
-def following(half_edges: np.ndarray) -> np.ndarray:
-    """The next half-edge of the same face, whose number is also that of the corner where this one ends."""
-    return half_edges - half_edges % 3 + (half_edges + 1) % 3

@@ -1,5 +1,7 @@
 """Even faces of a chosen size, with none cutting through another."""
 
+from collections.abc import Callable
+
 import gpytoolbox
 import manifold3d
 import numpy as np
@@ -61,7 +63,7 @@ def evened(mesh: trimesh.Trimesh, edge: float, *, creases: bool = False) -> trim
     """A coarse mesh keeps its sharp edges, and with `creases` so does a fine one."""
     longest = np.average(edge_lengths(mesh).max(axis=1), weights=mesh.area_faces)
     if longest < edge / 1.5:
-        mesh = _simplified(mesh, edge / 100)
+        mesh = as_manifold(mesh, lambda solid: solid.simplify(edge / 100))  # far quicker than the remesher
     vertices, faces = gpytoolbox.remesh_botsch(
         np.array(mesh.vertices),
         np.array(mesh.faces),
@@ -73,11 +75,11 @@ def evened(mesh: trimesh.Trimesh, edge: float, *, creases: bool = False) -> trim
     return new_mesh(vertices, faces)
 
 
-def _simplified(mesh: trimesh.Trimesh, tolerance: float) -> trimesh.Trimesh:
-    """Far fewer faces within `tolerance` of the surface, in a fraction of the time that the remesher would take."""
+def as_manifold(mesh: trimesh.Trimesh, change: Callable[[manifold3d.Manifold], manifold3d.Manifold]) -> trimesh.Trimesh:
+    """The mesh after one of manifold3d's operations."""
     solid = manifold3d.Manifold(manifold3d.Mesh64(np.array(mesh.vertices), np.array(mesh.faces, np.uint64)))
-    simple = solid.simplify(tolerance).to_mesh64()
-    return new_mesh(simple.vert_properties, simple.tri_verts.astype(int))
+    changed = change(solid).to_mesh64()
+    return new_mesh(changed.vert_properties, changed.tri_verts.astype(int))
 
 
 def _untangled(mesh: trimesh.Trimesh) -> trimesh.Trimesh:

@@ -2,12 +2,11 @@
 
 import warnings
 
-import manifold3d
 import numpy as np
 import trimesh
 
 from twin.meshes.panels import Panels
-from twin.meshes.remesh import evened, fitted, is_sound, remesh
+from twin.meshes.remesh import as_manifold, evened, fitted, is_sound, remesh
 from twin.meshes.repair import repair
 from twin.meshes.topology import edge_lengths, groups, is_manifold, mean_edge, new_mesh
 
@@ -29,7 +28,7 @@ def solid(panels: Panels, edge: float) -> trimesh.Trimesh:
         if is_sound(even) and abs(even.volume / mesh.volume - 1) < 0.03 and mean_edge(even) < 1.3 * edge:
             return fitted(even, mesh, edge / 8)
         if not panels.parts.any():
-            return _divided(mesh, edge)
+            return as_manifold(mesh, lambda whole: whole.refine_to_length(edge))  # however thin its faces are
     return remesh(mesh, edge, _unreported)
 
 
@@ -44,13 +43,6 @@ def _has_only_holes(panels: Panels) -> bool:
         groups(len(panels.vertices), rims)[rims[:, 0]], np.linalg.norm(panels.steps[panels.is_rim], axis=1)
     )
     return bool(np.sum(lengths**2) / (4 * np.pi) < _HOLE * panels.areas.sum())
-
-
-def _divided(mesh: trimesh.Trimesh, edge: float) -> trimesh.Trimesh:
-    """Exactly the same surface, however thin its faces are."""
-    whole = manifold3d.Manifold(manifold3d.Mesh64(np.array(mesh.vertices), np.array(mesh.faces, np.uint64)))
-    divided = whole.refine_to_length(edge).to_mesh64()
-    return new_mesh(divided.vert_properties, divided.tri_verts.astype(int))
 
 
 def _thickened(panels: Panels, thickness: float) -> trimesh.Trimesh:

@@ -35,6 +35,18 @@ def half_edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return edges, numbers, uses[numbers]
 
 
+def paired(numbers: np.ndarray, uses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two half-edges of each edge that exactly two faces share, from what `half_edges` gives."""
+    shared = np.flatnonzero(uses == 2)
+    one, other = shared[np.argsort(numbers[shared], kind="stable")].reshape(-1, 2).T
+    return one, other
+
+
+def following(half_edges: np.ndarray) -> np.ndarray:
+    """The next half-edge of the same face, whose number is also that of the corner where this one ends."""
+    return half_edges - half_edges % 3 + (half_edges + 1) % 3
+
+
 def groups(count: int, links: np.ndarray) -> np.ndarray:
     """A label for each of `count` things, the same for those that `links` (n, 2) join."""
     graph = sparse.coo_array((np.ones(len(links), bool), tuple(links.T)), (count, count))
@@ -70,8 +82,7 @@ def wound_alike(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     Each face appears twice in a graph, as it is and flipped. A part then falls into two sheets, and one is taken.
     """
     edges, numbers, uses = half_edges(faces)
-    shared = np.flatnonzero(uses == 2)
-    one, other = shared[np.argsort(numbers[shared], kind="stable")].reshape(-1, 2).T
+    one, other = paired(numbers, uses)
     clash, count = edges[one, 0] == edges[other, 0], len(faces)
     links = [np.column_stack([one // 3 + count * side, other // 3 + count * (clash ^ side)]) for side in (False, True)]
     kept, flipped = groups(2 * count, np.vstack(links)).reshape(2, count)
@@ -88,9 +99,8 @@ def is_manifold(faces: np.ndarray) -> bool:
     """Whether the surface is closed, and its faces form a single fan at each vertex."""
     if not is_closed(faces):
         return False
-    one, other = np.argsort(half_edges(faces)[1], kind="stable").reshape(-1, 2).T
-    # Half-edge h starts at corner h, and ends at the next corner of its face.
-    links = [np.column_stack([start, end - end % 3 + (end + 1) % 3]) for start, end in ((one, other), (other, one))]
+    one, other = paired(*half_edges(faces)[1:])
+    links = [np.column_stack([start, following(end)]) for start, end in ((one, other), (other, one))]
     return bool(groups(faces.size, np.vstack(links)).max() + 1 == np.count_nonzero(np.bincount(faces.ravel())))
 
 
@@ -104,13 +114,13 @@ def boundary_loops(faces: np.ndarray) -> list[list[int]]:
     for first in onward:
         path, places = [first], {first: 0}
         while onward.get(path[-1]):
-            following = onward[path[-1]].pop()
-            if following in places:
-                loops.append(path[places[following] :])
+            reached = onward[path[-1]].pop()
+            if reached in places:
+                loops.append(path[places[reached] :])
                 for vertex in loops[-1][1:]:
                     del places[vertex]
-                del path[places[following] + 1 :]
+                del path[places[reached] + 1 :]
             else:
-                places[following] = len(path)
-                path.append(following)
+                places[reached] = len(path)
+                path.append(reached)
     return loops

@@ -6,7 +6,7 @@ from typing import Any
 
 from twin.core.errors import InputError, suggest
 from twin.core.head import Head
-from twin.core.model import M, read_toml, validate
+from twin.core.model import M, read_toml, typed_path, validate
 from twin.core.recipe import Recipe
 from twin.core.scene import Scene
 from twin.core.sensor import Sensor
@@ -14,6 +14,7 @@ from twin.core.sensor import Sensor
 Source = str | Path | Mapping[str, Any]
 """A built-in name, the path of a TOML file, or the table that such a file would hold."""
 
+BUILT_IN_RUNS = Path(__file__).parent / "runs"
 _DEEPEST_BASE = 16
 
 
@@ -41,7 +42,7 @@ def built_in(kind: str) -> dict[str, Path]:
 
 def find_run(run: str | Path) -> Path:
     """That path, or where there is none, the built-in run of that name."""
-    names = {path.parent.name: path.parent for path in (Path(__file__).parent / "runs").glob("*/*.nc")}
+    names = {path.parent.name: path.parent for path in BUILT_IN_RUNS.glob("*/*.nc")}
     return Path(run) if Path(run).exists() else names.get(str(run).lower(), Path(run))
 
 
@@ -70,7 +71,7 @@ def _load(
 
 def _find(kind: str, source: Any, folder: Path, within: str) -> Path:
     names = built_in(kind)
-    path = folder / Path(str(source)).expanduser()
+    path = typed_path(folder, str(source))
     if isinstance(source, str) and source.lower() in names:
         return names[source.lower()]
     if not path.is_file():

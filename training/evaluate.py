@@ -9,8 +9,8 @@ import pandas as pd
 import torch
 
 from twin.core import results
-from twin.core.errors import InputError, require_choice, require_seed
-from twin.core.output import check_output, whole_file
+from twin.core.errors import require_choice, require_seed
+from twin.core.output import check_file, whole_file
 from twin.core.progress import progress
 from twin.core.results import PathLike, Result
 from twin.datasets.generator import SPLITS
@@ -46,10 +46,7 @@ def evaluate(
     """
     require_choice("--split", split, (*SPLITS, "all"))
     require_seed(seed)
-    if out is not None:
-        if Path(out).suffix.lower() != ".csv":
-            raise InputError(f"{out}: the name of this output must end in .csv.")
-        check_output(Path(out), force)
+    check_file(out, [".csv"], force)
     trained, examples = adapted(load_run(run), dataset)
     scenes = examples.scenes(split)
     table = score_scenes(trained, examples, scenes, _tuned_beamformer(trained, examples, scenes))

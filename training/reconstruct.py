@@ -9,11 +9,13 @@ from twin.core import results
 from twin.core.errors import InputError, require_range
 from twin.core.export import check_export, save
 from twin.core.model import MESH_SUFFIXES
-from twin.core.output import check_output, whole_file
+from twin.core.output import check_file
 from twin.core.progress import progress, require_memory, say
+from twin.core.recipe import Region
 from twin.core.results import PathLike, Result, variable
+from twin.meshes.files import write_mesh
 from twin.meshes.voxels import surface_of
-from twin.plots.plot import check_picture, plot
+from twin.plots.plot import PICTURES, plot
 from twin.training.examples import in_blocks
 from twin.training.run import Run, load_run
 
@@ -40,12 +42,8 @@ def reconstruct(
         Also write the shape of one ping as a mesh in metres, and a 3D view beside three plane ones.
     """
     check_export("reconstruction", out, force)
-    if mesh is not None:
-        if Path(mesh).suffix.lower() not in MESH_SUFFIXES:
-            raise InputError(f"{mesh}: the name of a mesh must end in {', '.join(MESH_SUFFIXES)}.")
-        check_output(Path(mesh), force)
-    if picture is not None:
-        check_picture(Path(picture), force)
+    check_file(mesh, MESH_SUFFIXES, force)
+    check_file(picture, PICTURES, force)
     name = results.name_of(recording)
     trained, signals = load_run(run).adapted(results.open_as("recording", recording), name)
     if ping is not None:
@@ -69,9 +67,9 @@ def reconstruct(
     if picture is not None:
         plot(result, picture, force=force)
     if mesh is not None:
-        surface = surface_of(result.probability[0].values, trained.threshold, np.array([result[a] for a in "xyz"]))
-        with whole_file(Path(mesh)) as draft:
-            surface.export(draft)
+        write_mesh(
+            surface_of(result.probability[0].values, trained.threshold, Region.of(result).voxel_centres), Path(mesh)
+        )
     return result
 
 

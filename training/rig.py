@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from twin.core.recipe import Region
 from twin.core.recording import sensor_of
 from twin.core.sensor import DirectivityFile, Sensor
 
@@ -27,7 +28,7 @@ class Rig:
 
     @classmethod
     def of(cls, axes: xr.Dataset) -> "Rig":
-        voxels = axes.sizes["x"]
+        region = Region.of(axes)
         return cls(
             sensor=sensor_of(axes),
             call=axes.call.values,
@@ -35,9 +36,9 @@ class Rig:
             start=float(axes.time[0]),
             samples=axes.sizes["time"],
             speed=float(axes.attrs["sound_speed"]),
-            centre=np.array([axes[axis].values.mean() for axis in "xyz"]),
-            size=float(np.ptp(axes.x.values)) * voxels / (voxels - 1),
-            voxels=voxels,
+            centre=np.array(region.centre),
+            size=region.size,
+            voxels=region.voxels,
         )
 
     @property

@@ -32,6 +32,11 @@ def test_a_stored_result_can_be_drawn(name, tmp_path):
     assert "simulated" in figure.get_suptitle() and "<svg" in (tmp_path / "picture.svg").read_text(encoding="utf-8")
 
 
+def test_the_stored_results_make_a_report():
+    page = twin.report([STORED / name for name in CONTENTS]).html
+    assert page.count("<section") == len(CONTENTS) and "reconstructed by run.batg" in page
+
+
 @pytest.mark.parametrize("model", ["", ".batg"])
 def test_a_stored_run_gives_what_it_gave(model):
     again = twin.reconstruct(STORED / f"run{model}", STORED / "recording.nc")

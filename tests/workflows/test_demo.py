@@ -14,7 +14,9 @@ def test_the_demo_ends_in_pictures_and_both_scores(command, monkeypatch):
     figures = json.loads(output)
     assert status == 0 and 0 <= figures["f1"] <= 1 and 0 < figures["baseline_f1"] < 1
     for name in ("directivity", "information", "echo", "shapes"):
-        assert imread(f"out/{name}.png").std() > 0.1 and f"({name}.png)" in Path("out/report.md").read_text()
+        assert imread(f"out/{name}.png").std() > 0.1
+    page = Path(figures["report"]).read_text(encoding="utf-8")
+    assert page.count("<section") == 6 and "reconstructed by The new network" in page and "simulated" in page
 
 
 def test_without_torch_the_demo_skips_learning_and_says_so(tmp_path):
@@ -28,4 +30,4 @@ assert "torch" not in sys.modules
 """
     finished = subprocess.run([sys.executable, "-c", hidden], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "Learning is skipped" in finished.stderr and 'pip install ".[training]"' in finished.stderr
-    assert (tmp_path / "out" / "echo.png").exists()
+    assert (tmp_path / "out" / "report.html").read_text(encoding="utf-8").count("<section") == 3

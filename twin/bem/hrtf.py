@@ -26,8 +26,11 @@ from twin.core.output import resumable
 from twin.core.progress import announce, say
 from twin.core.ranges import parse_frequencies
 from twin.core.results import PathLike, digests, provenance, variable
+from twin.meshes.display import thinned
 from twin.meshes.head import prepare_head
 from twin.scenes import Source, load_head
+
+_MOST_STORED_FACES = 60_000  # of the copy of the mesh that reports draw
 
 
 def hrtf(
@@ -166,6 +169,9 @@ def _label(
     )
     result.coords["source"] = variable("source", np.array(names, object))
     result["position"] = variable(("source", "xyz"), sweep.surface.positions, "m")
+    shown = thinned(sweep.surface.mesh, _MOST_STORED_FACES)
+    result["mesh_vertices"] = variable(("vertex", "xyz"), np.array(shown.vertices, np.float32), "m")
+    result["mesh_faces"] = variable(("face", "corner"), np.array(shown.faces, np.int32))
     for name, units in (("residual", "1"), ("power_balance", "dB"), ("iterations", "1")):
         result[name] = variable(("source", "frequency"), solved[name], units)
     return result.assign_attrs(

@@ -20,9 +20,7 @@ class Radiator:
     def __init__(self, surface: Surface) -> None:
         self._surface, mesh = surface, surface.mesh
         self._edges = np.asarray(mesh.edges_unique)
-        midpoints, thirds = np.asarray(mesh.vertices)[self._edges].mean(axis=1), mesh.area_faces[:, None] / 3
-        by_edge = np.zeros((len(midpoints), 3 + len(surface.names)))
-        np.add.at(by_edge, mesh.faces_unique_edges, (thirds * np.hstack([mesh.face_normals, surface.flux]))[:, None])
+        midpoints, by_edge = surface.at_midpoints(np.hstack([mesh.face_normals, surface.flux]))
         self._area_vectors, fluxes = by_edge[:, :3], by_edge[:, 3:]
         vibrating = fluxes.any(axis=1)
         self._points, self._fluxes = np.vstack([midpoints, midpoints[vibrating]]), fluxes[vibrating]

@@ -22,9 +22,8 @@ class Scatterer:
     def __init__(self, mesh: trimesh.Trimesh, highest: float) -> None:
         surface = Surface.of(mesh, {})
         self._solver, mesh = Solver(surface, highest), surface.mesh
-        edges, thirds = np.asarray(mesh.edges_unique), mesh.area_faces[:, None] / 3
-        self._midpoints, by_edge = np.asarray(mesh.vertices)[edges].mean(axis=1), np.zeros((len(edges), 4))
-        np.add.at(by_edge, mesh.faces_unique_edges, np.hstack([thirds, thirds * mesh.face_normals])[:, None])
+        edges = np.asarray(mesh.edges_unique)
+        self._midpoints, by_edge = surface.at_midpoints(np.column_stack([np.ones(len(mesh.faces)), mesh.face_normals]))
         self._areas, self._area_vectors = by_edge[:, :1], by_edge[:, 1:]
         self._to_vertices = sparse.csr_array((np.full(edges.size, 0.5), (edges.ravel(), np.arange(edges.size) // 2)))
 

@@ -63,6 +63,13 @@ class Surface:
         """(vertex, source): the flux integrated against each vertex's basis function."""
         return self.incidence @ (self.flux * self.mesh.area_faces[:, None] / 3)
 
+    def at_midpoints(self, by_face: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The edges' midpoints, and their weights for integrating `by_face` (face, n): a rule of degree 2."""
+        mesh = self.mesh
+        weights = np.zeros((len(mesh.edges_unique), by_face.shape[1]))
+        np.add.at(weights, mesh.faces_unique_edges, (mesh.area_faces[:, None] / 3 * by_face)[:, None])
+        return np.asarray(mesh.vertices)[mesh.edges_unique].mean(axis=1), weights
+
     @property
     def positions(self) -> np.ndarray:
         """The centre of each patch, shape (source, 3)."""

@@ -42,3 +42,6 @@ def main() -> None:
     except (TwinError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        typer.echo("Error: memory ran out; free some, or give a smaller job.", err=True)
+        sys.exit(1)

@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 import twin
 from twin.cli.options import EchoSolver, Force, Json, Out, Seed, SensorName, without
-from twin.cli.printing import as_text, report, show
+from twin.cli.printing import show, show_result
+from twin.core.text import as_text
 
 Device = Annotated[str | None, Option(help="Its number or name in `twin devices`. [default: the system's]")]
 OutputDevice = Annotated[str | None, Option(help="If the call goes out of another; both need one clock.")]
@@ -48,7 +49,7 @@ def capture(
 ) -> None:
     """Play the sensor's call and record its echoes; write a recording. No physical device has been tried."""
     options = without(locals(), "as_json")
-    report(twin.capture(**options), out, as_json)
+    show_result(twin.capture(**options), out, as_json)
 
 
 def collect(
@@ -72,7 +73,7 @@ def collect(
 ) -> None:
     """Show each arrangement to build, capture it, and make a labelled dataset. The same command goes on later."""
     options = without(locals(), "as_json")
-    report(twin.collect(**options), out / "dataset.zarr", as_json)
+    show_result(twin.collect(**options), out / "dataset.zarr", as_json)
 
 
 def import_(
@@ -94,7 +95,7 @@ def import_(
 ) -> None:
     """Read sound files as a recording, or a manifest of labelled ones as a dataset."""
     options = without(locals(), "as_json")
-    report(twin.import_(**options), out, as_json)
+    show_result(twin.import_(**options), out, as_json)
 
 
 def calibrate(
@@ -112,7 +113,7 @@ def calibrate(
 ) -> None:
     """Fit the twin to a rig; write a sensor file (.toml) with uncertainties."""
     options = without(locals(), "as_json")
-    report(twin.calibrate(**options), out, as_json)
+    show_result(twin.calibrate(**options), out, as_json)
 
 
 def compare(
@@ -130,7 +131,7 @@ def compare(
 ) -> None:
     """Say how much later (s) and louder (dB) the echoes of A are than those of B, and how alike; medians over pings."""
     options = without(locals(), "as_json")
-    report(twin.compare(**options), out, as_json)
+    show_result(twin.compare(**options), out, as_json)
 
 
 def rig(

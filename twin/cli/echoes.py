@@ -7,12 +7,12 @@ from typer import Argument, Option
 
 import twin
 from twin.cli.options import LIST, EchoSolver, Force, Json, Out, Scheduler, Seed, SensorName, Workers, cores, without
-from twin.cli.printing import report, show
+from twin.cli.printing import show, show_result
 
 
 def echo(
     scene: Annotated[str, Argument(help="A scene file, or the built-in `sphere`.")],
-    out: Out,
+    out: Annotated[Path | None, Option("--out", "-o", help="Where to write the recording.")] = None,
     freq: Annotated[str | None, Option(help=f"Also store the transfer function: {LIST}.")] = None,
     sensor: Annotated[str | None, Option(help="A sensor in place of the scene's.")] = None,
     pings: Annotated[int | None, Option(help="Each with its own noise. [default: the scene's, or 1]")] = None,
@@ -24,7 +24,7 @@ def echo(
 ) -> None:
     """Simulate a scene's echoes at each microphone; write a recording (.nc or .wav)."""
     options = without(locals(), "as_json")
-    report(twin.echo(**options), out, as_json)
+    show_result(twin.echo(**options), out, as_json)
 
 
 def strength(
@@ -43,7 +43,7 @@ def strength(
 ) -> None:
     """Compute the backscatter of one object, with the sonar lying in each direction."""
     options = without(locals(), "as_json")
-    report(twin.strength(**options), out, as_json)
+    show_result(twin.strength(**options), out, as_json)
 
 
 def budget(
@@ -69,7 +69,7 @@ def hear(
     as_json: Json = False,
 ) -> None:
     """Hear a recording as a bat would: a cochleagram, ranges and glint spacing. Prints those of the first ping."""
-    report(twin.hear(recording, out, force=force), out, as_json)
+    show_result(twin.hear(recording, out, force=force), out, as_json)
 
 
 def dataset(
@@ -88,7 +88,7 @@ def dataset(
 ) -> None:
     """Simulate random scenes with voxel labels; write a zarr store."""
     options = without(locals(), "as_json") | {"workers": cores(workers)}
-    report(twin.dataset(**options), out, as_json)
+    show_result(twin.dataset(**options), out, as_json)
 
 
 COMMANDS = echo, strength, budget, hear, dataset

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import twin
 from twin.cli.options import LIST, Force, Json, Out, Scheduler, Seed, without
-from twin.cli.printing import report, show
+from twin.cli.printing import show, show_result
 
 Edge = Annotated[float | None, Option(help="Remesh to this edge length, in m. [default: as the band needs]")]
 Directivity = Annotated[Path, Argument(help="A result of `twin hrtf`, or a SOFA file.")]
@@ -26,7 +26,10 @@ Timing = Annotated[float | None, Option(help="Also use arrival times, each good 
 
 def inspect(
     head: Annotated[str, Argument(help="A head file, the built-in `bat`, or a mesh (.stl, .ply, .obj).")],
-    out: Annotated[Path | None, Option("--out", "-o", help="A picture (.png), or a page to click (.html).")] = None,
+    out: Annotated[
+        Path | None,
+        Option("--out", "-o", help="A picture (.png), a page to click (.html), or the repaired mesh (.ply)."),
+    ] = None,
     units: Annotated[str | None, Option(help="Of a bare mesh: m, cm, mm, um or in.")] = None,
     freq: Annotated[str | None, Option(help=f"Frequencies to give the cost of: {LIST}.")] = None,
     force: Force = False,
@@ -54,12 +57,12 @@ def hrtf(
     """Solve how a head hears and emits; write a directivity (.nc or .sofa)."""
     options = {"directions": directions, "distance": distance, "solver": solver, "tolerance": tolerance}
     machines = {"accelerator": accelerator, "workers": workers, "scheduler": scheduler}
-    report(twin.hrtf(head, out, freq=freq, edge=edge, force=force, **options, **machines), out, as_json)
+    show_result(twin.hrtf(head, out, freq=freq, edge=edge, force=force, **options, **machines), out, as_json)
 
 
 def cues(directivity: Directivity, out: Out, force: Force = False, as_json: Json = False) -> None:
     """Compute beam widths, directivity indices, level and time differences between the ears, and notches."""
-    report(twin.cues(directivity, out, force=force), out, as_json)
+    show_result(twin.cues(directivity, out, force=force), out, as_json)
 
 
 def info(
@@ -84,7 +87,7 @@ def info(
 ) -> None:
     """Compute how many bits an echo tells about its direction."""
     options = without(locals(), "as_json")
-    report(twin.info(**options), out, as_json)
+    show_result(twin.info(**options), out, as_json)
 
 
 def posterior(
@@ -109,7 +112,7 @@ def posterior(
 ) -> None:
     """Draw one echo, and compute how likely each direction then is."""
     options = without(locals(), "as_json")
-    report(twin.posterior(**options), out, as_json)
+    show_result(twin.posterior(**options), out, as_json)
 
 
 def study(
@@ -122,7 +125,7 @@ def study(
 ) -> None:
     """Solve, analyse and compare variants of a head or a sensor; write a table and a figure."""
     out = out or Path(f"{study.stem}-results")
-    report(twin.study(study, out, cache=cache, seed=seed, force=force), out, as_json)
+    show_result(twin.study(study, out, cache=cache, seed=seed, force=force), out, as_json)
 
 
 COMMANDS = inspect, hrtf, cues, info, posterior, study

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import twin
 from twin.cli.options import Force, Json, Out, Seed, without
-from twin.cli.printing import report, show
+from twin.cli.printing import show, show_result
 
 Run = Annotated[Path, Argument(help="A folder made by `twin train`, or the built-in `bat-i`.")]
 Minutes = Annotated[float | None, Option(help="Training time of a run. [default: 10, unless --steps is given]")]
@@ -38,7 +38,7 @@ def train(
 ) -> None:
     """Train a network that turns one ping into voxels; write a run folder."""
     options = without(locals(), "as_json")
-    report(twin.train(**options), out, as_json)
+    show_result(twin.train(**options), out, as_json)
 
 
 def evaluate(
@@ -84,7 +84,7 @@ def reconstruct(
 ) -> None:
     """Turn each ping of a recording into the probability of each voxel."""
     options = without(locals(), "as_json")
-    report(twin.reconstruct(**options), out, as_json)
+    show_result(twin.reconstruct(**options), out, as_json)
 
 
 def finetune(
@@ -104,7 +104,7 @@ def finetune(
 ) -> None:
     """Adapt a run to a rig, and score it before and after on scenes held out; write a run folder."""
     options = without(locals(), "as_json")
-    report(twin.finetune(**options), out, as_json)
+    show_result(twin.finetune(**options), out, as_json)
 
 
 COMMANDS = train, evaluate, ablate, reconstruct, finetune

@@ -6,8 +6,10 @@ from typing import Any
 
 import typer
 
+from twin.core.text import as_text
 
-def report(result: Any, out: Path | None, as_json: bool) -> None:
+
+def show_result(result: Any, out: Path | None, as_json: bool) -> None:
     from twin.core.summary import summarise
 
     show(({"output": str(out)} if out else {}) | summarise(result), as_json)
@@ -21,13 +23,3 @@ def show(figures: dict[str, Any], as_json: bool) -> None:
     for name, value in figures.items():
         lines = [f"{key}: {as_text(part)}" for key, part in value.items()] if isinstance(value, dict) else [value]
         typer.echo(f"{name:<{width}}  " + f"\n{'':<{width}}  ".join(map(as_text, lines or [None])))
-
-
-def as_text(value: Any) -> str:
-    if isinstance(value, dict):
-        return "; ".join(f"{key} {as_text(part)}" for key, part in value.items())
-    if isinstance(value, list):
-        return ", ".join(map(as_text, value)) or "none"
-    if isinstance(value, float):
-        return f"{value:.5g}" if abs(value) < 1e4 else f"{value:.0f}"
-    return "none" if value is None else str(value)

@@ -3,13 +3,12 @@
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-import soundfile
 from pydantic import Discriminator, Field, Tag, model_validator
 from scipy import fft
 
 from twin.core.errors import InputError
 from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, kind_of
-from twin.core.sample_rate import true_rate
+from twin.core.sound_files import open_sound, true_rate
 
 LONGEST_CALL = 1.0  # s
 _FRAME, _LEAST_FRAMES = 256, 400  # samples, and frames that tell a background from the call
@@ -119,18 +118,17 @@ class RecordedCall(Model):
         return _at_level(fft.irfft(spectrum, round(len(samples) * sample_rate / rate)), self.level)
 
     def _read(self) -> tuple[np.ndarray, int]:
-        try:
-            with soundfile.SoundFile(self.file) as sound:
-                rate = true_rate(self.file, sound.samplerate)
-                first, last = (min(round(rate * end), sound.frames) for end in self.window or (0, sound.frames))
-                if sound.channels != 1 or last - first > LONGEST_CALL * rate:
-                    raise InputError(
-                        f"{self.file}: a call has one channel and lasts up to {LONGEST_CALL:g} s; give a `window`."
-                    )
-                sound.seek(first)
-                samples = sound.read(last - first)
-        except soundfile.LibsndfileError as error:
-            raise InputError(f"{self.file} is not a sound file: {error.error_string}") from None
+        with open_sound(self.file) as sound:
+            rate = true_rate(self.file, sound.samplerate)
+            first, last = (min(round(rate * end), sound.frames) for end in self.window or (0, sound.frames))
+            if sound.channels != 1 or last - first > LONGEST_CALL * rate:
+                raise InputError(
+                    f"{self.file}: a call has one channel and lasts up to {LONGEST_CALL:g} s; give a `window`."
+                )
+            sound.seek(first)
+            samples = sound.read(last - first)
+        if not np.isfinite(samples).all():
+            raise InputError(f"{self.file} holds samples that are not finite numbers.")
         if not (len(samples) > 3 and np.ptp(samples) > 0):
             raise InputError(
                 f"{self.file} is silent{' within `window`' * bool(self.window)}; give one that holds a call."

@@ -2,18 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 from numba.core import event
 
 from twin.core.progress import say
 
-compiled = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
-parallel = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True, parallel=True)
-inlined = numba.njit(inline="always", fastmath=True, error_model="numpy")
 T = TypeVar("T")
 _THREADS = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
+def _can_cache() -> bool:
+    """numba keeps kernels beside their source, or else in the user's cache; a container may allow neither."""
+    try:
+        return bool(numba.njit(cache=True)(_can_cache))
+    except RuntimeError:
+        return False
+
+
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
+compiled = numba.njit(cache=_can_cache(), nogil=True, **_OPTIONS)
+parallel = numba.njit(cache=_can_cache(), nogil=True, parallel=True, **_OPTIONS)
+inlined = numba.njit(inline="always", **_OPTIONS)
 
 
 def side_by_side(jobs: Sequence[Callable[[], T]]) -> list[T]:

@@ -56,14 +56,9 @@ def directions_of(result: xr.Dataset) -> np.ndarray:
     return unit_vectors(result.azimuth.values, result.elevation.values)
 
 
-def prior_of(result: xr.Dataset) -> xr.DataArray:
-    """The probability of each direction in a result about information. Where none is stored, they are equal."""
-    return result.prior if "prior" in result else xr.ones_like(result.azimuth, float) / result.sizes["direction"]
-
-
 def over_directions(result: xr.Dataset, name: str) -> xr.DataArray:
     """The mean of a variable under the prior: geometric for the area of confusion, which is a power of the bits."""
-    values, prior = result[name], prior_of(result)
+    values, prior = result[name], result.prior
     match name:
         case "standard_error":
             return (values**2).dot(prior**2) ** 0.5

@@ -24,6 +24,10 @@ def suggest(word: str, valid: Iterable[str]) -> str:
     return f"did you mean '{nearest[0]}'?" if nearest else f"use one of: {', '.join(choices)}."
 
 
+def either(words: Iterable[str]) -> str:
+    return " or ".join(", ".join(words).rsplit(", ", 1))
+
+
 def require_choice(option: str, value: str, valid: Iterable[str]) -> None:
     if value not in valid:
         raise InputError(f"{option}: '{value}' does not apply here; {suggest(value, valid)}")

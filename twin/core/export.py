@@ -7,7 +7,7 @@ import xarray as xr
 
 from twin.core import results
 from twin.core.errors import InputError
-from twin.core.output import check_output, whole_file
+from twin.core.output import check_file, whole_file
 from twin.core.recording import write_wav
 from twin.core.results import PathLike, Result, write_netcdf
 from twin.core.sofa import is_sofa, open_directivity
@@ -21,12 +21,7 @@ _OTHER_FORMATS: dict[str, dict[str, Callable[[xr.Dataset, Path], None]]] = {
 
 def check_export(kind: str, out: PathLike | None, force: bool) -> None:
     """Refuse, before any work is done, an `out` that `save` would refuse."""
-    if out is None:
-        return
-    suffixes = [".nc", *_OTHER_FORMATS.get(kind, {})]
-    if Path(out).suffix.lower() not in suffixes:
-        raise InputError(f"{out}: the name of this output must end in {' or '.join(suffixes)}.")
-    check_output(Path(out), force)
+    check_file(out, [".nc", *_OTHER_FORMATS.get(kind, {})], force)
 
 
 def save(result: xr.Dataset, out: PathLike | None, *, force: bool = False) -> xr.Dataset:

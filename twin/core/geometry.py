@@ -38,6 +38,10 @@ class Pose:
         origin = self.to_world(child.origin)
         return Pose(origin, self.axes @ child.axes, self.velocity_at(origin), self.spin)
 
+    def seeing(self, other: "Pose") -> "Pose":
+        """Where `other`, given in the world, is in this frame."""
+        return Pose(self.to_local(other.origin), self.axes.T @ other.axes)
+
     def velocity_at(self, points: np.ndarray) -> np.ndarray:
         return self.velocity + np.cross(self.spin, points - self.origin) if self.spin.any() else self.velocity
 

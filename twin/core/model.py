@@ -1,8 +1,9 @@
 """The base of every input table, and the reading of TOML into it."""
 
+import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -20,12 +21,32 @@ from twin.core.errors import InputError, suggest
 TEXT_LIMIT = 16 * 2**20  # bytes
 MESH_SUFFIXES = (".stl", ".ply", ".obj", ".off")
 METRES_PER_UNIT = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "in": 0.0254}
+_SLIPS = {  # what a line that TOML refuses may hold, and the remedy
+    r"\\": "Write a path with / or in 'single quotes'.",
+    r"\xa0": "That line holds a no-break space; type it again.",
+    r"[“”„‘’]": "Use straight quotes.",
+    r"=\s*-?\d+,\d": "Write numbers with a decimal point, and without commas.",
+    r"[=,\[]\s*-?\.\d|\d\.(?!\d)": "Write a digit on both sides of a decimal point, as in 0.5.",
+    r"=\s*(True|False|TRUE|FALSE)": "Write true and false in lower case.",
+    r"=\s*-?[\d.]+\s*[^\W\deE]": "Write a number without its unit: Hz, metres, seconds or degrees.",
+    r"=\s*[^\W\d]": 'Put text in "quotes".',
+    r"^\s*[^=\[\s][^=]*$": "Write key = value, and begin a comment with #.",
+}
+
+
+def is_record(info: ValidationInfo) -> bool:
+    return (info.context or {}).get("is_record", False)
+
+
+def typed_path(folder: Path, path: str | Path) -> Path:
+    """A path as a file in `folder` gives it, perhaps with the separators of Windows."""
+    return folder / Path(str(path).replace("\\", "/")).expanduser()
 
 
 def beside_its_file(path: Path, info: ValidationInfo) -> Path:
-    if (folder := (info.context or {}).get("folder", Path())) is None:  # a record of a file, which may be gone
+    if is_record(info):
         return path
-    found = folder / path.expanduser()
+    found = typed_path((info.context or {}).get("folder", Path()), path)
     if not found.is_file():
         raise ValueError(f"there is no file {found}; paths are relative to the file that names them")
     return found.resolve()
@@ -58,8 +79,18 @@ class Model(BaseModel):
                     raise ValueError(f"unknown key '{key}'; {suggest(key, keys)}")
         return table
 
+    @classmethod
+    def from_record(cls, table: dict[str, Any]) -> Self:
+        """From a table that a result has stored. The files that it names need not exist."""
+        return cls.model_validate(table, context={"is_record": True})
+
 
 M = TypeVar("M", bound=Model)
+
+
+def require_units(mesh: str | Path, units: str | None) -> None:
+    if units is None:
+        raise InputError(f"{mesh}: a mesh file has no unit; give --units, one of {', '.join(METRES_PER_UNIT)}.")
 
 
 def read_text(path: Path) -> str:
@@ -68,9 +99,12 @@ def read_text(path: Path) -> str:
     if path.stat().st_size > TEXT_LIMIT:
         raise InputError(f"{path} is larger than the limit for text input, {TEXT_LIMIT >> 20} MB.")
     try:
-        return path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; check that it is the right file, and save it as UTF-8.") from None
+    if not text.strip():
+        raise InputError(f"{path} is empty; save or copy it again.")
+    return text
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -82,10 +116,27 @@ def read_toml(path: Path) -> dict[str, Any]:
     if path.suffix.lower() in (".nc", ".sofa"):
         raise InputError(f"{path} is a result, and a TOML file is needed; a sensor can name it as its `directivity`.")
     try:
-        return tomllib.loads(text := read_text(path))
+        return _in_lower_case(tomllib.loads(text := read_text(path)), path)
     except tomllib.TOMLDecodeError as error:
-        remedy = " Write a path with / or in 'single quotes'." if "\\" in text else ""
-        raise InputError(f"{path} is not valid TOML: {error}.{remedy}") from None
+        line = text.split("\n")[int(found[1]) - 1] if (found := re.search(r"line (\d+)", str(error))) else ""
+        remedy = next((remedy for slip, remedy in _SLIPS.items() if re.search(slip, line)), "")
+        raise InputError(f"{path} is not valid TOML: {error}. {remedy}".rstrip()) from None
+
+
+def _in_lower_case(value: Any, path: Path, within: tuple[str, ...] = ()) -> Any:
+    """Every key, but for the names that users give to their ears and microphones."""
+    if isinstance(value, list):
+        return [_in_lower_case(each, path) for each in value]
+    if not isinstance(value, dict):
+        return value
+    are_names = within[-1:] in (("ears",), ("microphone",)) or within[-2:-1] == ("calibration",)
+    table = dict[str, Any]()
+    for key, each in value.items():
+        if (folded := key if are_names else key.lower()) in table:
+            raise InputError(f"{path}: `{folded}` is given twice, in different letter case; keep one.")
+        is_free = "calibration" in within and are_names
+        table[folded] = each if is_free else _in_lower_case(each, path, (*within, "" if are_names else folded))
+    return table
 
 
 def validate(model: type[M], table: dict[str, Any], source: str, folder: Path = Path()) -> M:
@@ -104,6 +155,8 @@ def validate(model: type[M], table: dict[str, Any], source: str, folder: Path = 
             problem = f"give a list, as in {example} (found {fault['input']!r:.60})"
         elif fault["type"] == "model_type":
             problem = f"give a table, as in {{ key = value }}, or leave it out (found {fault['input']!r:.60})"
+        elif fault["type"] == "float_type" and isinstance(fault["input"], str):
+            problem = f"give a number, without quotes or a unit (found {fault['input']!r:.60})"
         elif isinstance(fault["input"], dict):
             problem = fault["msg"]
         else:

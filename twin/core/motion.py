@@ -1,12 +1,13 @@
 """How sensors and objects move. Time is in seconds from the first call."""
 
+from dataclasses import replace
 from typing import Annotated, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 from scipy.spatial.transform import Rotation
 
-from twin.core.geometry import Placed, Pose, rotation_matrix
+from twin.core.geometry import Placed, Pose
 from twin.core.model import Number, Vector
 
 _STILL = (0.0, 0.0, 0.0)
@@ -51,8 +52,7 @@ class Moving(Placed):
     def _leg(self, time: float) -> tuple[Pose, float]:
         """The start of the steady motion that holds at `time`, and how long ago that was."""
         if not self.trajectory:
-            velocity, spin = np.array(self.velocity), np.radians(self.spin[::-1])
-            return Pose(np.array(self.position), rotation_matrix(self.rotation), velocity, spin), time
+            return replace(self.pose, velocity=np.array(self.velocity), spin=np.radians(self.spin[::-1])), time
         passed = int(np.searchsorted([point.time for point in self.trajectory], time, "right"))
         if passed in (0, len(self.trajectory)):
             return self.trajectory[max(passed - 1, 0)].pose, 0.0

@@ -2,20 +2,30 @@
 
 import json
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from twin.core.errors import InputError
+from twin.core._exchange import exchange
+from twin.core.errors import InputError, either
 
 PARTIAL = ".partial"
 JOB_FILE = "twin-job.json"  # says what a folder is for, and marks it as ours to replace
 _OWNER_FILE = "twin-process.json"
+
+
+def check_file(out: str | Path | None, suffixes: Sequence[str], force: bool) -> None:
+    """As `check_output`, for a file that is optional, and whose name says its format."""
+    if out is not None:
+        if Path(out).suffix.lower() not in suffixes:
+            raise InputError(f"{out}: the name of this output must end in {either(suffixes)}.")
+        check_output(Path(out), force)
 
 
 def check_output(out: Path, force: bool, *, folder: bool = False) -> None:
@@ -32,11 +42,22 @@ def check_output(out: Path, force: bool, *, folder: bool = False) -> None:
 
 
 @contextmanager
+def scratch_beside(out: Path) -> Iterator[Path]:
+    """A hidden folder on the same file system. Any that a killed process left for `out` is removed."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    for old in out.parent.glob(f".*{PARTIAL}"):
+        owner = re.fullmatch(rf"\.{re.escape(out.name)}\.(\d{{1,9}})-\w+\{PARTIAL}", old.name)
+        if owner and not psutil.pid_exists(int(owner[1])):
+            shutil.rmtree(old, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=f".{out.name}.{os.getpid()}-", suffix=PARTIAL, dir=out.parent) as folder:
+        yield Path(folder)
+
+
+@contextmanager
 def whole_file(out: Path) -> Iterator[Path]:
     """A path to write to, which becomes `out` if the block succeeds."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=f".{out.name}.", suffix=PARTIAL, dir=out.parent) as folder:
-        draft = Path(folder) / f"draft{out.suffix.lower()}"
+    with scratch_beside(out) as folder:
+        draft = folder / f"draft{out.suffix.lower()}"
         yield draft
         draft.replace(out)
 
@@ -69,10 +90,15 @@ def whole_folder(out: Path, job: Mapping[str, Any], force: bool) -> Iterator[Pat
     check_output(out, force, folder=True)
     with resumable(out, job, force) as partial:
         yield partial
-    with tempfile.TemporaryDirectory(prefix=f".{out.name}.", suffix=".old", dir=out.parent) as replaced:
-        if out.exists():
-            out.rename(Path(replaced) / out.name)
+    if not out.exists():
         partial.rename(out)
+        return
+    with scratch_beside(out) as scratch:  # so that no half-deleted folder is left to resume from
+        new = partial.rename(scratch / out.name)
+        if not exchange(new, out):
+            old = out.rename(tempfile.mkdtemp(prefix=f"{out.name}.old-", dir=out.parent) / Path(out.name))
+            new.rename(out)
+            old.parent.rename(new)
 
 
 def write_text(path: Path, text: str) -> None:

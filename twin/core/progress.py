@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from twin.core.errors import InputError
 
+_LITTLE = 1e8  # bytes, which are taken to be free
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -30,8 +31,19 @@ def duration(seconds: float) -> str:
 
 
 def require_memory(work: str, memory: float, remedy: str) -> None:
-    if memory > (free := psutil.virtual_memory().available):
+    if memory > _LITTLE and memory > (free := _free_memory()):
         raise InputError(f"{work} needs about {decimal(int(memory))} of memory, and {decimal(free)} is free; {remedy}.")
+
+
+def _free_memory() -> int:
+    """Within a container's limit, and that of `ulimit -v`."""
+    from distributed.system import MEMORY_LIMIT  # takes half a second to import
+
+    process = psutil.Process()
+    used, free = process.memory_info(), [psutil.virtual_memory().available]
+    if hasattr(process, "rlimit") and (most := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        free.append(most - used.vms)
+    return max(0, min(MEMORY_LIMIT - used.rss, *free))
 
 
 def announce(work: str, *, seconds: float, memory: float, disk: float, out: str | Path | None, remedy: str) -> None:

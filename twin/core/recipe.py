@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+import xarray as xr
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
 from twin.core.call import Level
 from twin.core.errors import InputError
 from twin.core.medium import Humidity, Medium, Temperature
-from twin.core.model import MESH_SUFFIXES, FalseIsNone, File, Lowercase, Model, Number, Units, Vector
+from twin.core.model import MESH_SUFFIXES, FalseIsNone, File, Lowercase, Model, Number, Units, Vector, typed_path
 from twin.core.scene import MOST_PINGS, Effects, Length
 from twin.core.sensor import Sensor
 
@@ -28,7 +29,7 @@ def _ascending(ends: tuple[Any, Any]) -> tuple[Any, Any]:
 def _meshes_in(folder: Any, info: ValidationInfo) -> Any:
     if not isinstance(folder, str | Path):
         return folder
-    found = (info.context or {}).get("folder", Path()) / Path(folder).expanduser()
+    found = typed_path((info.context or {}).get("folder", Path()), folder)
     files = [path for path in found.rglob("*") if path.suffix.lower() in MESH_SUFFIXES and path.name[0] != "."]
     if not files:
         raise ValueError(f"{found} is not a folder with mesh files ({', '.join(MESH_SUFFIXES)})")
@@ -52,6 +53,12 @@ class Region(Model):
     centre: Vector
     size: Length
     voxels: Annotated[int, Field(ge=2, le=256)]
+
+    @classmethod
+    def of(cls, voxels: xr.Dataset) -> Self:
+        """That of a dataset, a run or a reconstruction."""
+        count, centre = voxels.sizes["x"], tuple(float(voxels[axis].values.mean()) for axis in "xyz")
+        return cls(centre=centre, size=float(np.ptp(voxels.x.values)) * count / (count - 1), voxels=count)
 
     @property
     def voxel_centres(self) -> np.ndarray:

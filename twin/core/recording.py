@@ -32,7 +32,7 @@ def signal_axes(sensor: Sensor, first_sample: int, samples: int, **more: xr.Vari
 
 def sensor_of(signals: xr.Dataset) -> Sensor:
     """That of a recording, a dataset or a run, with the microphones of its channels. Its files need not exist here."""
-    sensor = Sensor.model_validate(json.loads(signals.attrs["sensor"]), context={"folder": None})
+    sensor = Sensor.from_record(json.loads(signals.attrs["sensor"]))
     used = (sensor.microphones[sensor.channels.index(name)] for name in signals.channel.values.tolist())
     return sensor.model_copy(update={"microphones": tuple(used)})
 

@@ -27,7 +27,7 @@ Kind = Literal[
     "run",
     "reconstruction",
 ]
-FORMAT_VERSION, _VERSION = 1, version("echotwin")
+FORMAT_VERSION, VERSION = 1, version("echotwin")
 RUN_FILE, STUDY_FILE = "run.nc", "study.nc"
 PathLike = str | Path
 Result = xr.Dataset | str | Path
@@ -42,7 +42,7 @@ def provenance(kind: str, inputs: Mapping[str, Any], seed: int = 0) -> dict[str,
     return {
         "kind": kind,
         "format_version": FORMAT_VERSION,
-        "twin_version": _VERSION,
+        "twin_version": VERSION,
         "seed": seed,
         "inputs": json.dumps(inputs, ensure_ascii=False),
     }

@@ -12,16 +12,23 @@ from twin.core.sensor import Sensor
 Length = Annotated[Number, Field(ge=1e-6, le=100)]
 Shape = Annotated[Literal["sphere", "box", "cylinder", "cone", "pyramid"], Lowercase]
 MOST_PINGS = 10_000
+_INTERVAL = 0.1  # s between the calls of a scene that moves, unless it names its own
 
 
-class Thing(Moving):
+class Reflector(Moving):
     """`reflection` scales the pressure at each reflection; 1 is rigid. A `room` is heard from inside."""
 
     reflection: Annotated[Number, Field(ge=0, le=1)] = 1.0
     room: bool = False
+    name: Annotated[str, Field(min_length=1, max_length=200)] | None = Field(None, exclude_if=lambda name: not name)
+
+    @property
+    def label(self) -> str:
+        """What pictures call it."""
+        return self.name or (self.mesh.name if isinstance(self, MeshObject) else kind_of(self, "shape"))
 
 
-class Sphere(Thing):
+class Sphere(Reflector):
     shape: Shape = "sphere"
     radius: Length
 
@@ -30,7 +37,7 @@ class Sphere(Thing):
         return 2 * self.radius, 2 * self.radius, 2 * self.radius
 
 
-class Box(Thing):
+class Box(Reflector):
     shape: Shape = "box"
     size: tuple[Length, Length, Length]
 
@@ -39,7 +46,7 @@ class Box(Thing):
         return self.size
 
 
-class Round(Thing):
+class Round(Reflector):
     """A cylinder or a cone. Its height lies along z, and a cone's tip points to +z."""
 
     shape: Shape
@@ -51,7 +58,7 @@ class Round(Thing):
         return 2 * self.radius, 2 * self.radius, self.height
 
 
-class Pyramid(Thing):
+class Pyramid(Reflector):
     """A square base with its edges along x and y, and a tip toward +z."""
 
     shape: Shape = "pyramid"
@@ -63,7 +70,7 @@ class Pyramid(Thing):
         return self.side, self.side, self.height
 
 
-class MeshObject(Thing):
+class MeshObject(Reflector):
     """A mesh file, whose origin lies at `position`. If `smooth`, facets at under 25° stand for a curved surface."""
 
     mesh: File
@@ -78,6 +85,7 @@ def _object_form(table: Any) -> Any:
 
 
 Primitive = Sphere | Box | Round | Pyramid
+Thing = Primitive | MeshObject
 SceneObject = Annotated[
     Annotated[Sphere, Tag("sphere")]
     | Annotated[Box, Tag("box")]
@@ -117,3 +125,12 @@ class Scene(Model):
     pings: Annotated[int, Field(ge=1, le=MOST_PINGS)] = 1
     interval: Annotated[Number, Field(ge=1e-4, le=1e3)] | None = None
     objects: tuple[SceneObject, ...] = Field((), alias="object", max_length=1000)
+
+    @property
+    def moves(self) -> bool:
+        return any(part.moves for part in (self.sensor, *self.objects))
+
+    @property
+    def call_interval(self) -> float:
+        """In s; 0 if each ping stands alone."""
+        return self.interval or _INTERVAL * self.moves

@@ -3,11 +3,11 @@
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, Tag, ValidationInfo, model_validator
 
 from twin.core.call import Call, Level, pascals
 from twin.core.geometry import Placed
-from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, kind_of
+from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, is_record, kind_of
 from twin.core.motion import Moving
 from twin.core.tables import MOST_ROWS, Column, from_csv
 
@@ -135,11 +135,16 @@ class Sensor(Moving):
     calibration: Annotated[Calibration | None, FalseIsNone] = Field(None, exclude_if=lambda table: table is None)
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _consistent(self, info: ValidationInfo) -> Self:
+        if is_record(info):  # it was checked when it was stored, and its call's file may be gone
+            return self
         if len(set(self.channels)) < len(self.channels):
             raise ValueError("two microphones share a name; give each its own")
         if (highest := self.call.band[1]) >= self.sample_rate / 2:
-            raise ValueError(f"the call reaches {highest:g} Hz; sample_rate must be more than twice that")
+            raise ValueError(
+                f"the call reaches {highest:g} Hz; sample_rate must be more than twice that (the Nyquist rate), "
+                f"and is {self.sample_rate}"
+            )
         responses = [each.response for each in (self.emitter, *self.microphones) if each.response]
         if any(max(response.frequency) < highest / 100 for response in responses):
             raise ValueError("a `response` ends far below the call; its frequencies are in Hz")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from twin.core.directivity import decibels, over_directions
+from twin.core.directivity import decibels, over_directions, sources_of
 from twin.core.results import origin_of
 from twin.core.sensor import Calibration, Sensor
 
@@ -20,12 +20,13 @@ def summarise(result: xr.Dataset | Sensor) -> dict[str, Any]:
     match kind:
         case "directivity":
             figures |= {
-                "sources": result.source.values.tolist(),
+                "sources": list(sources_of(result)),
                 "frequencies": sizes["frequency"],
                 "directions": sizes["direction"],
-                "largest_residual": float(result.residual.max()),
-                "largest_power_imbalance_db": float(abs(result.power_balance).max()),
             }
+            if "residual" in result:  # a SOFA file has none
+                figures["largest_residual"] = float(result.residual.max())
+                figures["largest_power_imbalance_db"] = float(abs(result.power_balance).max())
         case "cues":
             beams = result[["directivity_index", "beam_width"]].median("frequency")
             figures["sources"] = result.source.values.tolist()

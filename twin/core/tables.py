@@ -25,7 +25,7 @@ RANGES = {
 Column = tuple[float, ...]
 _UNIT = re.compile(r"[\s_]*[(\[]?(deg|degrees?|°|db|hz|khz)[)\]]?$")
 _THOUSANDS = re.compile(r"\d{1,3}[.,]\d{3}")
-_COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's error, such as #DIV/0!
+COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's error, such as #DIV/0!
 
 
 def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> dict[str, np.ndarray]:
@@ -51,7 +51,7 @@ def read_rows(
     headings, rows = {name: header[names.index(name)] for name in (*required, *optional) if name in names}, []
     for number, line in enumerate(lines[start:], start + 1):
         cells = _cells(line, separator)
-        if not any(cells) or _COMMENT.match(line):
+        if not any(cells) or COMMENT.match(line):
             continue
         where = f"{path}, line {number}"
         if any(cells[len(header) :]):

@@ -13,14 +13,13 @@ from scipy.spatial.transform import Rotation
 from twin.core.errors import InputError
 from twin.core.model import METRES_PER_UNIT
 from twin.core.recipe import Objects, Recipe
-from twin.core.scene import Box, MeshObject, Primitive, Pyramid, Round, Sphere
+from twin.core.scene import Box, MeshObject, Primitive, Pyramid, Round, Sphere, Thing
 from twin.meshes.files import read_mesh
 from twin.meshes.primitives import unit_solid
 
 _PLACEMENTS, _RESTARTS = 30, 100  # tries for one object, and for the whole arrangement
 _OUTLINE_SEGMENTS = 32
 _OUTLINE_GROWTH = 1.01  # makes the coarse outline of a curved solid hold it whole
-Thing = Primitive | MeshObject
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import xarray as xr
 from twin.core import results
 from twin.core.errors import InputError, TwinError, require_choice, require_range, require_seed
 from twin.core.output import PARTIAL, resumable, whole_folder
-from twin.core.progress import announce, progress, require_memory, say
+from twin.core.progress import announce, counted, progress, require_memory, say
 from twin.core.recipe import Recipe
 from twin.core.scene import MOST_PINGS
 from twin.core.sensor import Sensor
@@ -138,7 +138,7 @@ def _announce(generator: Generator, scenes: range, done: int, workers: int, out:
         say("Objects under 4.5 wavelengths wide are solved by boundary elements; --solver fast does without.")
     workers = max(1, min(workers, int(seconds / _WORTH_A_PROCESS), -(-count // BLOCK)))
     announce(
-        f"Simulating {count:,} scenes" + (f" ({done:,} are done)" if done else ""),
+        f"Simulating {counted(count, 'scene')}" + (f" ({done:,} are done)" if done else ""),
         seconds=seconds / workers,
         memory=(workers + (workers > 1)) * (_PROCESS_MEMORY + 4 * block),
         disk=count * (samples * (4 if generator.step is None else _BYTES_PER_SAMPLE) + 2 * recipe.region.voxels**2),

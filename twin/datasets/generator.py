@@ -12,7 +12,8 @@ from twin.core.call import pascals
 from twin.core.errors import InputError
 from twin.core.geometry import GOLDEN
 from twin.core.recipe import Recipe
-from twin.datasets.arrangements import Thing, draw_solids, parts_of
+from twin.core.scene import Thing
+from twin.datasets.arrangements import draw_solids, parts_of
 from twin.datasets.labels import depth_map
 from twin.datasets.variation import draw_changes, draw_surroundings
 from twin.echoes.bodies import make_body

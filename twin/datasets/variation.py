@@ -7,9 +7,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from twin.core.recipe import Clutter, Floor, Objects, Recipe, Variation
-from twin.core.scene import Box
+from twin.core.scene import Box, Thing
 from twin.core.sensor import Microphone, Transducer
-from twin.datasets.arrangements import Solid, Thing, draw_solid
+from twin.datasets.arrangements import Solid, draw_solid
 
 _RESPONSE_POINTS = 6  # across the band, between which a drawn response runs straight
 _FLOOR_MARGIN = 1.5  # m beyond the sensor and the region

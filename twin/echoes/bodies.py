@@ -11,7 +11,7 @@ import trimesh
 from twin.core.errors import InputError
 from twin.core.geometry import Pose, normalised
 from twin.core.model import METRES_PER_UNIT
-from twin.core.scene import MeshObject, Primitive
+from twin.core.scene import MeshObject, Thing
 from twin.echoes._mirrors import MIRROR
 from twin.echoes._quadrics import KINDS
 from twin.echoes._rays import BODY, TRIANGLE, World
@@ -21,6 +21,7 @@ from twin.meshes.panels import FACETED, SMOOTH, Panels
 from twin.meshes.primitives import segments_for
 from twin.meshes.smoothing import smoothed
 
+DRAWING_WAVELENGTH = 0.05  # m: for a body that is only drawn, it sets how finely curves are meshed
 _SAG = 1 / 100  # of a wavelength: how far the facets of a curved surface may stray
 _SAG_OF_SIZE = 1 / 400
 _REMEMBERED_MESHES = 16
@@ -34,7 +35,7 @@ class Body:
     A `room` is heard from inside. A mesh that `looks_inward` may be one.
     """
 
-    thing: Primitive | MeshObject
+    thing: Thing
     shape: Shape
     scale: np.ndarray
     centre: np.ndarray
@@ -89,7 +90,7 @@ class Body:
         return bool(np.arctan2(np.vecdot(a, np.cross(b, c)), denominator).sum() > 1.99 * np.pi)
 
 
-def make_body(thing: Primitive | MeshObject, wavelength: float) -> Body:
+def make_body(thing: Thing, wavelength: float) -> Body:
     """At the first ping. Curved surfaces are meshed finely enough for `wavelength`."""
     if isinstance(thing, MeshObject):
         return _from_file(thing, wavelength).at(0, 0)
@@ -125,7 +126,7 @@ def world_of(bodies: Sequence[Body], clusters: Sequence[int] | None = None, *, t
     return World(table, np.concatenate([tree[0] for tree in trees]), joined)
 
 
-def body_of_mesh(thing: Primitive | MeshObject, mesh: trimesh.Trimesh, wavelength: float) -> Body:
+def body_of_mesh(thing: Thing, mesh: trimesh.Trimesh, wavelength: float) -> Body:
     """`mesh` is in metres, and takes the place of the shape of `thing`."""
     return _sized(thing, _UnitMesh(mesh, smooth=True), 1.0, wavelength).at(0, 0)
 
@@ -145,7 +146,7 @@ def _from_file(thing: MeshObject, wavelength: float) -> Body:
     return _sized(thing, mesh, thing.scale * METRES_PER_UNIT[thing.units], wavelength)
 
 
-def _sized(thing: Primitive | MeshObject, mesh: _UnitMesh, metres: float, wavelength: float) -> Body:
+def _sized(thing: Thing, mesh: _UnitMesh, metres: float, wavelength: float) -> Body:
     size = mesh.size * metres
     shape, width, radius = _shape(mesh, 2 ** np.ceil(np.log2(wavelength / size)))  # rounded, to serve many sizes
     scale, centre = np.full(3, size), mesh.centre * metres

@@ -22,7 +22,6 @@ from twin.echoes.staging import first_moment, later_moment
 from twin.scenes import Source, load_scene, load_sensor
 
 _LEAST_PATH = 6.0  # m
-_INTERVAL = 0.1  # s between the calls of a scene that moves, unless it names its own
 
 
 def echo(
@@ -98,12 +97,11 @@ def _stage(scene: Scene, band: tuple[float, float], solver: str) -> tuple[Moment
 
 def _record(scene: Scene, first: Moment, plan: Plan, duration: float | None, seed: int) -> xr.Dataset:
     sensor, chain, rate = scene.sensor, Chain(scene.sensor, first.sonar), scene.sensor.sample_rate
-    moves = any(part.moves for part in (sensor, *scene.objects))
-    interval = round((scene.interval or _INTERVAL) * rate) if moves or scene.interval else 0  # samples
+    interval = round(scene.call_interval * rate)  # samples
     moments, least = [first], len(chain.span(0, _LEAST_PATH)) if duration is None else round(duration * rate)
     require_memory("This recording", 24 * scene.pings * len(sensor.channels) * least, "ask for fewer pings")
     moments += [
-        later_moment(scene, first, ping * interval / rate, ping) for ping in range(1, scene.pings if moves else 1)
+        later_moment(scene, first, ping * interval / rate, ping) for ping in range(1, scene.pings if scene.moves else 1)
     ]
 
     sounds, longest, direct = [], 0.0, list(chain.direct(first))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.sparse.csgraph import connected_components
 
-from twin.core.errors import InputError, require_choice
+from twin.core.errors import InputError
 from twin.echoes.bodies import Body
 from twin.echoes.fullwave import Cluster
 from twin.echoes.sonar import Sonar
@@ -38,7 +38,6 @@ class Plan:
 
     @classmethod
     def of(cls, sonar: Sonar, bodies: Sequence[Body], solver: str) -> "Plan":
-        require_choice("--solver", solver, SOLVERS)
         hertz, count = sonar.medium.speed / (2 * np.pi), len(bodies)
         thin = np.array([2 * _THIN * hertz / max(body.width, 1e-9) for body in bodies])
         thin[thin <= sonar.band[0]] = 0

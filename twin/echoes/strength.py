@@ -14,7 +14,7 @@ from twin.core.directivity import decibels
 from twin.core.errors import InputError, require_choice
 from twin.core.export import check_export, save
 from twin.core.geometry import Pose, unit_vectors
-from twin.core.model import METRES_PER_UNIT, validate
+from twin.core.model import require_units, validate
 from twin.core.progress import progress, require_memory, say
 from twin.core.ranges import parse_frequencies
 from twin.core.results import PathLike, digests, provenance, variable
@@ -72,8 +72,8 @@ def strength(
     check_export("strength", out, force)
     frequencies, angles = parse_frequencies(freq), parse_directions(_AROUND if directions is None else directions)
     require_memory("This result", 64 * len(frequencies) * len(angles), "ask for fewer frequencies or directions")
-    if not isinstance(mesh, Mapping) and units is None:
-        raise InputError(f"{mesh}: a mesh file has no unit; give --units, one of {', '.join(METRES_PER_UNIT)}.")
+    if not isinstance(mesh, Mapping):
+        require_units(mesh, units)
     thing = mesh if isinstance(mesh, Mapping) else {"mesh": Path(mesh), "units": units, "smooth": smooth}
     table = {
         "medium": {"sound_speed": sound_speed, "absorption": False},

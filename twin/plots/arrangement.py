@@ -6,20 +6,21 @@ from scipy.spatial import ConvexHull
 
 from twin.core.recipe import Region
 from twin.core.scene import Scene
-from twin.echoes.bodies import make_body
+from twin.echoes.bodies import DRAWING_WAVELENGTH, make_body
+from twin.plots.figure import Picture, legend
 
 _VIEWS = {"from the sensor": (1, 2), "from above": (1, 0), "from the right": (0, 2)}
-_WAVELENGTH = 0.05  # m: it sets how finely curves are drawn
 
 
 def plot_arrangement(scene: Scene, region: Region) -> Figure:
     """Each object's outline and centre within the region, numbered in the scene's order."""
-    figure, bodies = Figure((12, 4.4), layout="constrained"), [make_body(each, _WAVELENGTH) for each in scene.objects]
+    figure = Picture("The arrangement to build", 12, 4.6)
+    bodies = [make_body(each, DRAWING_WAVELENGTH) for each in scene.objects]
     limits = np.array(region.centre)[:, None] + np.array([-0.5, 0.5]) * region.size
     for axes, (view, (across, upward)) in zip(figure.subplots(1, 3), _VIEWS.items(), strict=True):
         for number, body in enumerate(bodies, 1):
             points = body.points(body.shape.panels.vertices)[:, [across, upward]]
-            name = f"{number}: {getattr(body.thing, 'shape', 'mesh')}"
+            name = f"{number}: {body.thing.label}"
             axes.fill(*points[ConvexHull(points, qhull_options="QJ").vertices].T, alpha=0.45, edgecolor="k", label=name)
             axes.plot(*(centre := body.pose.origin[[across, upward]]), "k+")
             axes.annotate(str(number), centre, (4, 4), textcoords="offset points")
@@ -28,5 +29,5 @@ def plot_arrangement(scene: Scene, region: Region) -> Figure:
         axes.xaxis.set_inverted(across == 1)  # +y is to the sensor's left
         axes.grid(alpha=0.3)
     if bodies:
-        figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+        legend(figure, *axes.get_legend_handles_labels(), loc="outside right center")
     return figure

@@ -31,7 +31,7 @@ def plot_comparison(result: xr.Dataset) -> Figure:
         for name, envelope in zip(names, shown.envelope[0].sel(channel=channel).values, strict=True):
             axes.plot(1e3 * shown.time, decibels(envelope), linewidth=1, label=name)
         axes.set(xlabel="delay (ms)", ylim=(peaks.min() - _RANGE, peaks.max() + 12))
-        axes.set_title(f"{channel}, ping 0", fontsize="medium", parse_math=False)
+        axes.set_title(f"{channel}, ping {result.ping.values[0]}", fontsize="medium", parse_math=False)
     grid[0].set_ylabel("envelope, dB re the call")
     legend(grid[0])
     if is_scan:

@@ -8,7 +8,7 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 
 from twin.core.directivity import directions_of
-from twin.plots.figure import new_figure
+from twin.plots.figure import legend, new_figure
 from twin.plots.maps import draw_map
 
 _MIDLINE = 0.05  # the sine of the angle from the median plane, within which notches are drawn
@@ -18,7 +18,7 @@ def plot_cues(cues: xr.Dataset) -> Figure:
     panels = [draw for name, draw in _PANELS.items() if name in cues and np.isfinite(cues[name]).any()]
     panels = panels or [_draw_widths]
     figure = new_figure(cues, "Cues", 3.5 * len(panels), 3.6)
-    for draw, axes in zip(panels, figure.subplots(1, len(panels)), strict=True):
+    for draw, axes in zip(panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True):
         draw(axes, cues)
     return figure
 
@@ -27,20 +27,16 @@ def _draw_widths(axes: Axes, cues: xr.Dataset) -> None:
     for number, widths in enumerate(cues.beam_width.values):
         for width, style in zip(widths.T, ("-", ":"), strict=True):
             axes.plot(cues.frequency / 1e3, width, f"C{number % 10}.{style}", markersize=3)
-    _name_sources(axes, axes.get_lines()[::2], cues)
+    legend(axes, axes.get_lines()[::2], cues.source.values.tolist())
     axes.set(xlabel="kHz", ylabel="degrees", ylim=0)
     axes.set_title("half-power width (dotted: vertical)", fontsize="medium")
 
 
 def _draw_indices(axes: Axes, cues: xr.Dataset) -> None:
-    _name_sources(axes, axes.plot(cues.frequency / 1e3, cues.directivity_index.values.T, ".-", markersize=3), cues)
+    lines = axes.plot(cues.frequency / 1e3, cues.directivity_index.values.T, ".-", markersize=3)
+    legend(axes, lines, cues.source.values.tolist())
     axes.set(xlabel="kHz", ylabel="dB")
     axes.set_title("directivity index", fontsize="medium")
-
-
-def _name_sources(axes: Axes, lines: list, cues: xr.Dataset) -> None:
-    for text in axes.legend(lines, cues.source.values.tolist(), frameon=False).get_texts():
-        text.set_parse_math(False)
 
 
 def _draw_levels(axes: Axes, cues: xr.Dataset) -> None:

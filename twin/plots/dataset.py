@@ -6,10 +6,9 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure, SubFigure
-from scipy import signal
 
-from twin.core.directivity import decibels
 from twin.plots.figure import legend, new_figure
+from twin.plots.signals import compressed_levels
 
 _ROWS, _COLUMNS = 3, 8
 _MOST_COUNTED = 2048  # scenes, whose labels are read for the statistics
@@ -30,8 +29,7 @@ def _draw_sheet(figure: SubFigure, first: xr.Dataset) -> None:
     rows = -(-first.sizes["scene"] // _COLUMNS)
     grid, call = figure.subplots(2 * rows, _COLUMNS, height_ratios=[2.2, 1] * rows), first.call.values
     colours = ScalarMappable(Normalize(*first.x.values[[0, -1]]), colormaps["viridis_r"].with_extremes(bad="0.93"))
-    matched = signal.fftconvolve(first.pressure.values, call[None, None, ::-1], "valid", axes=2) / np.sum(call**2)
-    levels = decibels(signal.hilbert(matched))
+    levels = compressed_levels(first.pressure.values, call)[..., : first.sizes["time"] - len(call) + 1]
     lowest = np.median(levels) - 5
     for axes in grid.flat:
         axes.set_axis_off()

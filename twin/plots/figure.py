@@ -1,18 +1,31 @@
 """What all pictures share."""
 
+import io
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 
+class Picture(Figure):
+    """A titled figure, in inches, that a notebook shows although pyplot does not know of it."""
+
+    def __init__(self, title: str, width: float, height: float) -> None:
+        super().__init__((width, height), layout="constrained")
+        self.suptitle(title, fontsize="medium", parse_math=False)
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(png := io.BytesIO(), format="png", dpi=100)
+        return png.getvalue()
+
+
 def new_figure(result: xr.Dataset, title: str, width: float, height: float) -> Figure:
-    """A titled figure, in inches, which says so if its data is simulated."""
-    figure = Figure((width, height), layout="constrained")
+    """Its title says so if the data is simulated."""
     heading, *notes = title.split("\n")
     origin = f" ({result.attrs['origin']})" if "origin" in result.attrs else ""
-    figure.suptitle("\n".join([heading + origin, *notes]), fontsize="medium")
-    return figure
+    return Picture("\n".join([heading + origin, *notes]), width, height)
 
 
 def spread(count: int, most: int) -> np.ndarray:
@@ -20,7 +33,7 @@ def spread(count: int, most: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
-def legend(axes: Axes) -> None:
+def legend(owner: Axes | Figure, *entries: Any, **options: Any) -> None:
     """Its labels stay text, whatever users call their ears and variants."""
-    for text in axes.legend(frameon=False, fontsize="small").get_texts():
+    for text in owner.legend(*entries, frameon=False, fontsize="small", **options).get_texts():
         text.set_parse_math(False)

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from twin.core.head import Patch
 from twin.meshes.patches import face_shares
+from twin.plots.figure import Picture, legend
 
 # The axes across, up and toward the viewer.
 _VIEWS = {"from the front": (1, 2, 0), "from the left": (0, 2, 1), "from above": (1, 0, 2)}
@@ -16,8 +17,7 @@ _LABELS = ("x, forward (mm)", "y, left (mm)", "z, up (mm)")
 
 def plot_head(mesh: trimesh.Trimesh, patches: dict[str, Patch], title: str) -> Figure:
     """`mesh` and `patches` are in mm, in the project's frame. A ring marks each patch, even where it is hidden."""
-    figure = Figure((13, 5), layout="constrained")
-    figure.suptitle(title, fontsize="medium", parse_math=False)
+    figure = Picture(title, 13, 5)
     tints, colours = np.full((len(mesh.faces), 3), 0.9), colormaps["tab10"](np.arange(len(patches)) % 10)[:, :3]
     for patch, colour in zip(patches.values(), colours, strict=True):
         tints[face_shares(patch, mesh, whole=True) > 0] = colour
@@ -35,6 +35,5 @@ def plot_head(mesh: trimesh.Trimesh, patches: dict[str, Patch], title: str) -> F
         axes.set(aspect="equal", xlabel=_LABELS[across], ylabel=_LABELS[up], title=name)
         axes.xaxis.set_inverted(toward != 0)  # so that no view is a mirror image
     if rings:
-        for text in figure.legend(rings, list(patches), loc="outside right upper", frameon=False).get_texts():
-            text.set_parse_math(False)
+        legend(figure, rings, list(patches), loc="outside right upper")
     return figure

@@ -9,7 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure, SubFigure
 
-from twin.core.directivity import directions_of, over_directions, prior_of
+from twin.core.directivity import directions_of, over_directions
 from twin.core.geometry import is_frontal, unit_vectors
 from twin.plots.figure import legend, new_figure, spread
 from twin.plots.maps import VIEW, draw_map, projected
@@ -91,7 +91,7 @@ def plot_posterior(result: xr.Dataset) -> Figure:
 
 
 def _ceiling(result: xr.Dataset) -> float:
-    prior = prior_of(result).values
+    prior = result.prior.values
     return max(-prior @ np.log2(prior), 1.0)
 
 
@@ -121,7 +121,7 @@ def _draw_maps(
     for axes, index in zip(grid[0], chosen, strict=True):
         axes.set_title(f"strength {result.strength.values[index]:g} dB", fontsize="medium")
     bar = figure.colorbar(colours, ax=grid, label="bits", shrink=0.85, aspect=12 * len(rows), panchor=False)
-    if "solid_angle" in result and np.ptp(prior_of(result).values) < 1e-12:
+    if "solid_angle" in result and np.ptp(result.prior.values) < 1e-12:
         ticks, whole = np.arange(0, ceiling, 2), float(result.solid_angle.sum()) * np.degrees(1) ** 2
         bar.set_ticks(ticks.tolist(), labels=[f"{tick:g}  ({whole / 2**tick:,.0f})" for tick in ticks])
         bar.set_label("bits (confusion, deg²)")

@@ -1,5 +1,7 @@
 """Equal-area maps of the frontal hemisphere, and a directivity drawn as such."""
 
+from functools import lru_cache
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -12,7 +14,7 @@ from twin.core.directivity import decibels, directions_of, sources_of
 from twin.core.geometry import unit_vectors
 from twin.plots.figure import new_figure, spread
 
-_PIXELS = 240
+_PIXELS = 480
 _RIM = np.sqrt(2)  # of the hemisphere in Lambert's projection
 VIEW = "hemisphere as the head sees it, equal-area, lines every 30°"
 
@@ -38,16 +40,27 @@ def projected(x: np.ndarray, y: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, 
     return -y * np.sqrt(2 / (1 + x)), z * np.sqrt(2 / (1 + x))
 
 
-def draw_map(axes: Axes, directions: np.ndarray, values: np.ndarray, colours: ScalarMappable) -> None:
-    """Each pixel takes its nearest direction's value, and stays blank where none is near."""
+def nearest_directions(directions: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """For each unit vector of `pixels`, the index of the nearest direction, or −1 where none is near."""
+    tree = KDTree(directions)
+    reach = np.clip(1.5 * np.median(tree.query(directions, 2)[0][:, 1]), 0.03, 0.4)
+    gaps, nearest = tree.query(pixels, distance_upper_bound=reach)
+    return np.where(np.isfinite(gaps), nearest, -1)
+
+
+@lru_cache(maxsize=2)
+def _pixels(directions: bytes) -> np.ndarray:
     across, up = np.meshgrid(*[np.linspace(-_RIM, _RIM, _PIXELS)] * 2)
     squared = across**2 + up**2
     stretch = np.sqrt(np.maximum(1 - squared / 4, 0))
-    tree = KDTree(directions)
-    gaps, nearest = tree.query(np.stack([1 - squared / 2, -across * stretch, up * stretch], axis=-1))
-    reach = np.clip(1.5 * np.median(tree.query(directions, 2)[0][:, 1]), 0.03, 0.4)
-    image = np.ma.masked_where((squared > _RIM**2) | (gaps > reach), values[nearest])
-    axes.imshow(colours.to_rgba(image), origin="lower", extent=(-_RIM, _RIM, -_RIM, _RIM))
+    vectors = np.stack([1 - squared / 2, -across * stretch, up * stretch], axis=-1)
+    return np.where(squared > _RIM**2, -1, nearest_directions(np.frombuffer(directions).reshape(-1, 3), vectors))
+
+
+def draw_map(axes: Axes, directions: np.ndarray, values: np.ndarray, colours: ScalarMappable) -> None:
+    nearest = _pixels(directions.tobytes())
+    image = colours.to_rgba(np.ma.masked_where(nearest < 0, values[nearest]), bytes=True)
+    axes.imshow(image, origin="lower", extent=(-_RIM, _RIM, -_RIM, _RIM), interpolation="none")
     along = np.linspace(-90, 90, 61)
     for fixed in range(-90, 91, 30):
         for x, y, z in (unit_vectors(*pair).T for pair in ((0 * along + fixed, along), (along, 0 * along + fixed))):

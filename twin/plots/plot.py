@@ -2,22 +2,30 @@
 
 from pathlib import Path
 
+import matplotlib
+import numpy as np
+import xarray as xr
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from twin.core import export, results
-from twin.core.errors import InputError
-from twin.core.output import check_output, whole_file
+from twin.core.errors import InputError, require_choice, require_range
+from twin.core.output import check_file, whole_file
+from twin.core.ranges import parse_frequencies
+from twin.core.sensor import Sensor
 from twin.plots.comparison import plot_comparison
 from twin.plots.cues import plot_cues
 from twin.plots.dataset import plot_dataset
 from twin.plots.hearing import plot_hearing
 from twin.plots.information import plot_information, plot_posterior, plot_study
 from twin.plots.maps import plot_directivity
+from twin.plots.sensor import plot_sensor
 from twin.plots.signals import plot_recording, plot_run
 from twin.plots.strength import plot_strength
 from twin.plots.voxels import plot_reconstruction
-from twin.scenes import find_run
+from twin.scenes import find_run, load_sensor
 
+Drawable = results.Result | Sensor
 PICTURES = (".png", ".svg", ".pdf")
 _PLOTS = {
     "cues": plot_cues,
@@ -33,24 +41,90 @@ _PLOTS = {
     "run": plot_run,
     "reconstruction": plot_reconstruction,
 }
+_IN_PRINT = {"font.size": 7, "lines.linewidth": 0.9, "axes.linewidth": 0.5, "axes.titlepad": 3, "axes.labelpad": 2} | {
+    f"{axis}tick.major.{name}": value for axis in "xy" for name, value in (("size", 2), ("width", 0.5), ("pad", 2))
+}
+_EDITABLE_TEXT = {"pdf.fonttype": 42, "svg.fonttype": "none"}  # journals refuse the default, Type 3
+_DOTS_PER_INCH = 300
+_MOST_FREQUENCIES = 5
 
 
-def plot(result: results.Result, out: results.PathLike | None = None, *, force: bool = False) -> Figure:
-    """Draw a result, its file or a SOFA file; `out` is a `.png`, `.svg` or `.pdf` file to write."""
-    result = export.open(find_run(result) if isinstance(result, str | Path) else result)
-    figure = _PLOTS[result.attrs["kind"]](result)
-    if out is not None:
-        save_figure(figure, Path(out), force=force)
+def plot(
+    result: Drawable,
+    out: results.PathLike | None = None,
+    *,
+    freq: str | ArrayLike | None = None,
+    ping: int | None = None,
+    title: str | None = None,
+    width: float | None = None,
+    dpi: int = _DOTS_PER_INCH,
+    force: bool = False,
+) -> Figure:
+    """Draw a result, its file, a SOFA file or a sensor file. A notebook shows the figure.
+
+    Parameters
+    ----------
+    out
+        A `.png`, `.svg` or `.pdf` file to write; `force` replaces one that exists.
+    freq, ping
+        Draw a directivity at the frequencies nearest to these five or fewer; or draw only this ping, counted from 0.
+    title
+        In place of the figure's own. An empty one leaves it out.
+    width
+        On paper, in mm. The text is then set in 7 points.
+    """
+    check_file(out, PICTURES, force)
+    require_range("--dpi", dpi, 30, 1200)
+    if width is not None:
+        require_range("--width, in mm,", width, 80, 500)
+    opened = _chosen(open_drawable(result), freq, ping)
+    with matplotlib.rc_context({} if width is None else _IN_PRINT):  # type: ignore[arg-type]
+        figure = plot_sensor(opened) if isinstance(opened, Sensor) else _PLOTS[opened.attrs["kind"]](opened)
+        if title is not None:
+            figure.suptitle(title, fontsize="medium", parse_math=False).set_visible(bool(title))
+        if width is not None:
+            scale = width / 25.4 / figure.get_figwidth()
+            figure.set_size_inches(width / 25.4, figure.get_figheight() * max(scale, 0.7))  # text needs its room
+        if out is not None:
+            save_figure(figure, Path(out), dpi)
     return figure
 
 
-def check_picture(out: Path, force: bool) -> None:
-    if out.suffix.lower() not in PICTURES:
-        raise InputError(f"{out}: the name of a picture must end in .png, .svg or .pdf.")
-    check_output(out, force)
+def open_drawable(source: Drawable) -> xr.Dataset | Sensor:
+    if isinstance(source, Sensor) or (isinstance(source, str | Path) and Path(source).suffix.lower() == ".toml"):
+        return load_sensor(source)
+    result = export.open(find_run(source) if isinstance(source, str | Path) else source)
+    require_choice(f"The kind of {results.name_of(source)}", result.attrs.get("kind", ""), _PLOTS)
+    return result
 
 
-def save_figure(figure: Figure, out: Path, *, force: bool) -> None:
-    check_picture(out, force)
-    with whole_file(out) as draft:
-        figure.savefig(draft, dpi=110)
+def save_figure(figure: Figure, out: Path, dpi: int = _DOTS_PER_INCH) -> None:
+    with whole_file(out) as draft, matplotlib.rc_context(_EDITABLE_TEXT):  # type: ignore[arg-type]
+        figure.savefig(draft, dpi=dpi)
+
+
+def check_result_or_picture(out: results.PathLike | None, force: bool) -> None:
+    check_file(out, (".nc", *PICTURES), force)
+
+
+def save_or_plot(result: xr.Dataset, out: results.PathLike | None, force: bool) -> xr.Dataset:
+    if out is None or Path(out).suffix.lower() not in PICTURES:
+        return export.save(result, out, force=force)
+    plot(result, out, force=force)
+    return result
+
+
+def _chosen(result: xr.Dataset | Sensor, freq: str | ArrayLike | None, ping: int | None) -> xr.Dataset | Sensor:
+    if freq is not None:
+        if isinstance(result, Sensor) or result.attrs["kind"] != "directivity":
+            raise InputError("--freq chooses among the frequencies of a directivity; leave it out here.")
+        wanted, known = parse_frequencies(freq), result.frequency.values
+        if len(wanted) > _MOST_FREQUENCIES or wanted[0] < 0.99 * known.min() or wanted[-1] > 1.01 * known.max():
+            raise InputError(f"--freq: give up to {_MOST_FREQUENCIES} from {known.min():g} to {known.max():g} Hz.")
+        result = result.isel(frequency=np.unique(np.abs(known - wanted[:, None]).argmin(axis=1)))
+    if ping is not None:
+        if isinstance(result, Sensor) or "ping" not in result.dims:
+            raise InputError("--ping chooses among the pings of a result, and this has none; leave it out.")
+        require_range("--ping", ping, 0, result.sizes["ping"] - 1)
+        result = result.isel(ping=[ping]).assign_coords(ping=[ping])
+    return result

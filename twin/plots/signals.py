@@ -25,22 +25,28 @@ def plot_recording(recording: xr.Dataset) -> Figure:
         ping.values, rate, "hann", length, 3 * length // 4, 2 * length, scaling="spectrum", mode="magnitude"
     )
     shown = frequencies <= 1.25 * highest
-    levels, call = decibels(np.sqrt(2) * amplitudes[:, shown] / 20e-6), recording.call.values
+    unit, reference = ("dB SPL", 20e-6) if recording.pressure.units == "Pa" else ("dB, uncalibrated", 1)
+    levels, call = decibels(np.sqrt(2) * amplitudes[:, shown] / reference), recording.call.values
     extent = 1e3 * (start + times[0]), 1e3 * (start + times[-1]), 0, frequencies[shown][-1] / 1e3
     for (left, right), name, pressure, level in zip(grid, ping.channel.values, ping.values, levels, strict=True):
         image = left.imshow(level, "magma", aspect="auto", origin="lower", extent=extent)
         image.set_clim(levels.max() - 35, levels.max())
         left.set_ylabel(f"{name}\nkHz", parse_math=False)
-        matched = signal.correlate(pressure, call)[len(call) - 1 :] / np.sum(call**2)
-        right.plot(1e3 * ping.time, decibels(signal.hilbert(matched)), linewidth=0.6)
+        right.plot(1e3 * ping.time, compressed_levels(pressure, call), linewidth=0.6)
         right.set_ylabel("dB re call at 1 m")
     top = max(axes.dataLim.ymax for axes in grid[:, 1])
     grid[0, 1].set(xlim=extent[:2], ylim=(top - 60, top + 5))
-    figure.colorbar(image, ax=grid[:, 0], label="dB SPL", aspect=30)
+    figure.colorbar(image, ax=grid[:, 0], label=unit, aspect=30)
     for column, title in zip(grid.T, ("spectrogram", "matched filter"), strict=True):
         column[0].set_title(title, fontsize="medium")
         column[-1].set_xlabel("time since the call began (ms)")
     return figure
+
+
+def compressed_levels(pressure: np.ndarray, call: np.ndarray) -> np.ndarray:
+    """The envelope after the matched filter, in dB re the call, by delay along the last axis."""
+    backward = np.reshape(call[::-1], (1,) * (pressure.ndim - 1) + (-1,)) / np.sum(call**2)
+    return decibels(signal.hilbert(signal.fftconvolve(pressure, backward, axes=-1))[..., len(call) - 1 :])
 
 
 def plot_run(run: xr.Dataset) -> Figure:

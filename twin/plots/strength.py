@@ -16,17 +16,12 @@ def plot_strength(result: xr.Dataset) -> Figure:
     across = [name for name in ("direction", "frequency") if result.sizes[name] > 1] or ["frequency"]
     for axes, name in zip(figure.subplots(1, len(across), sharey=True, squeeze=False)[0], across, strict=True):
         if name == "direction":
-            swept = [
-                each
-                for each, other in (("azimuth", "elevation"), ("elevation", "azimuth"))
-                if np.ptp(levels[other].values) == 0
-            ]
-            along = levels.sortby(swept[0]) if swept else levels
-            for line in along.isel(frequency=spread(result.sizes["frequency"], 4)):
-                axes.plot(
-                    line[swept[0] if swept else "direction"], line, label=f"{line.frequency.item() / 1e3:.4g} kHz"
-                )
-            axes.set_xlabel(f"{swept[0]} (degrees)" if swept else "direction, in the order given")
+            angle = swept_angle(result)
+            for line in (levels.sortby(angle) if angle else levels).isel(
+                frequency=spread(result.sizes["frequency"], 4)
+            ):
+                axes.plot(line[angle or "direction"], line, label=f"{line.frequency.item() / 1e3:.4g} kHz")
+            axes.set_xlabel(f"{angle} (degrees)" if angle else "direction, in the order given")
         else:
             for line in levels.isel(direction=spread(result.sizes["direction"], 4)).transpose("direction", ...):
                 label = f"{line.azimuth.item():.4g}°, {line.elevation.item():.4g}°"
@@ -36,3 +31,9 @@ def plot_strength(result: xr.Dataset) -> Figure:
     top = float(levels.max())
     figure.axes[0].set(ylabel="dB re 1 m²", ylim=(max(float(levels.min()), top - _RANGE) - 2, top + 2))
     return figure
+
+
+def swept_angle(result: xr.Dataset) -> str | None:
+    """`azimuth` or `elevation`, if the other stays the same."""
+    pairs = ("azimuth", "elevation"), ("elevation", "azimuth")
+    return next((each for each, other in pairs if np.ptp(result[other].values) == 0), None)

@@ -32,7 +32,7 @@ def plot_reconstruction(result: xr.Dataset) -> Figure:
     for row, ping in enumerate(pings):
         probability = result.probability[ping].values
         _draw_solid(figure.add_subplot(grid[row, 0], projection="3d"), probability, result.threshold, centres)
-        figure.axes[-1].set_title(f"ping {ping}", fontsize="medium")
+        figure.axes[-1].set_title(f"ping {result.ping.values[ping]}", fontsize="medium")
         for column, (view, (along, backward, across, upward)) in enumerate(_VIEWS.items(), 1):
             axes, depths = figure.add_subplot(grid[row, column]), centres[along]
             depth = _depth_map(probability > result.threshold, depths, along, backward)

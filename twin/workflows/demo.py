@@ -11,21 +11,25 @@ from twin.bem.hrtf import hrtf
 from twin.core import results
 from twin.core.directivity import over_directions
 from twin.core.errors import MissingExtra, require_range, require_seed
-from twin.core.output import whole_folder, write_text
+from twin.core.output import whole_folder
 from twin.core.progress import duration, say
 from twin.datasets.dataset import dataset
 from twin.echoes.echo import echo
 from twin.information.info import info
 from twin.plots.plot import plot, save_figure
 from twin.plots.voxels import plot_shapes
+from twin.scenes import BUILT_IN_RUNS
+from twin.workflows.report import report
 
 _BAND = "40k:100k:5k"
 _SHOWN_SCENES = 6
-_CAPTIONS = {
-    "directivity": "How the built-in bat's head hears and emits, by boundary elements.",
-    "information": "How many bits an echo tells that head about its direction.",
-    "echo": "The Bat-I sensor hears a sphere of radius 9 cm at 1.48 m.",
-    "shapes": "Test scenes, and what a briefly trained network makes of one ping of each.",
+_SECTIONS = {
+    "How a bat's head hears and emits": "bat.nc",
+    "What an echo tells it about direction": "info.nc",
+    "The Bat-I sensor hears a sphere": "sphere.nc",
+    "What the built-in network makes of that ping": "shape.nc",
+    "Labelled scenes": "scenes.zarr",
+    "The new network": "run",
 }
 
 
@@ -38,7 +42,7 @@ def demo(
     seed: int = 0,
     force: bool = False,
 ) -> dict[str, Any]:
-    """Fill the folder `out` with a result and a picture of each stage, and `report.md`; return the main figures.
+    """Fill the folder `out` with a result and a picture of each stage, and `report.html`; return the main figures.
 
     Without the extra `training`, the dataset and the network are left out.
     """
@@ -60,7 +64,7 @@ def demo(
         except MissingExtra as missing:
             say(f"Learning is skipped. {missing}")
         _write_report(folder, figures)
-    return {"report": str(Path(out) / "report.md"), **figures, "origin": "simulated"}
+    return {"report": str(Path(out) / "report.html"), **figures, "origin": "simulated"}
 
 
 def _stage(title: str, path: Path, make: Callable[[Path], xr.Dataset]) -> xr.Dataset:
@@ -71,9 +75,11 @@ def _stage(title: str, path: Path, make: Callable[[Path], xr.Dataset]) -> xr.Dat
 
 def _learn(folder: Path, scenes: int, minutes: float, workers: int, seed: int) -> dict[str, float]:
     from twin.training.evaluate import adapted, score_scenes
+    from twin.training.reconstruct import reconstruct
     from twin.training.run import load_run
     from twin.training.train import train
 
+    reconstruct(BUILT_IN_RUNS / "bat-i", folder / "sphere.nc", folder / "shape.nc", force=True)
     data = _stage(
         "4/5 A labelled dataset",
         folder / "scenes.zarr",
@@ -87,19 +93,19 @@ def _learn(folder: Path, scenes: int, minutes: float, workers: int, seed: int) -
         "true": data.occupancy[shown].values > 0,
         "reconstructed": np.asarray(run.probability(examples.pressure(shown, 0)) > run.threshold),
     }
-    save_figure(plot_shapes(data, rows, "Scenes that the network never saw"), folder / "shapes.png", force=True)
+    save_figure(plot_shapes(data, rows, "Scenes that the network never saw"), folder / "shapes.png")
     return {"f1": float(scores.f1), "baseline_f1": float(scores.baseline_f1)}
 
 
 def _write_report(folder: Path, figures: dict[str, float]) -> None:
-    labels = {
-        "most_bits": "Mean information of a strong echo, in bits",
-        "f1": "F1 of the network on the test scenes",
-        "baseline_f1": "F1 of the best constant prediction",
-    }
-    lines = ["# echotwin demo", "", "Everything here is simulated, and scores on simulated data are optimistic.", ""]
-    lines += [f"- {labels[name]}: {value:.3f}" for name, value in figures.items()]
-    for name, caption in _CAPTIONS.items():
-        if (folder / f"{name}.png").exists():
-            lines += ["", caption, "", f"![{name}]({name}.png)"]
-    write_text(folder / "report.md", "\n".join(lines) + "\n")
+    notes = [
+        "Everything here is simulated, and scores on simulated data are optimistic.",
+        f"A strong echo tells the head {figures['most_bits']:.1f} bits about its direction.",
+    ]
+    if "f1" in figures:
+        notes[-1] += (
+            f" On scenes that it never saw, the briefly trained network has an F1 of {figures['f1']:.2f}, "
+            f"where the best constant prediction has {figures['baseline_f1']:.2f}."
+        )
+    made = {title: folder / name for title, name in _SECTIONS.items() if (folder / name).exists()}
+    report(made, folder / "report.html", title="echotwin demo", notes=notes, force=True)

@@ -10,19 +10,20 @@ from numpy.typing import ArrayLike
 from twin.bem.cost import sweep_cost
 from twin.core.errors import InputError
 from twin.core.head import Head, Patch
-from twin.core.model import MESH_SUFFIXES, METRES_PER_UNIT, validate
-from twin.core.output import check_output
+from twin.core.model import MESH_SUFFIXES, METRES_PER_UNIT, require_units, validate
+from twin.core.output import check_file
 from twin.core.ranges import parse_frequencies
 from twin.core.results import PathLike
 from twin.meshes.display import for_display
 from twin.meshes.doubts import doubts
+from twin.meshes.files import write_mesh
 from twin.meshes.head import Patches, apply_edits, in_project_frame, naming_the_mesh, read_head
 from twin.meshes.intersections import crossing_faces
 from twin.meshes.patches import face_shares, gaps_to_surface
 from twin.meshes.sizing import faces_at, new_edge, shortest_wavelength
 from twin.meshes.topology import edge_lengths, is_manifold, mean_edge
+from twin.pages.picker import write_picker
 from twin.plots.head import plot_head
-from twin.plots.picker import write_picker
 from twin.plots.plot import PICTURES, save_figure
 from twin.scenes import Source, load_head
 
@@ -42,14 +43,12 @@ def inspect(
     head
         A head as `hrtf` takes it, or a mesh file with its `units`.
     out
-        A picture (`.png`, `.svg`, `.pdf`), or a page (`.html`) on which to click the patches and get a head file.
+        A picture (`.png`, `.svg`, `.pdf`); a page (`.html`) on which to click the patches and get a head file; or a
+        mesh file, which gets the repaired and edited mesh in its own units and axes.
     freq
         The frequencies that the cost is for; by default, one near the highest that the mesh supports.
     """
-    if out is not None:
-        if Path(out).suffix.lower() not in (*PICTURES, ".html"):
-            raise InputError(f"{out}: the name must end in {', '.join(PICTURES)} for a picture, or .html for the page.")
-        check_output(Path(out), force)
+    check_file(out, (*PICTURES, ".html", *MESH_SUFFIXES), force)
     frequencies, head = None if freq is None else parse_frequencies(freq), _as_head(head, units)
     repairs = list[str]()
     with naming_the_mesh(head):
@@ -61,6 +60,8 @@ def inspect(
     figures["doubts"] = list(doubts(head, mesh, patches, wavelength)) if patches else []
     if out is not None and Path(out).suffix.lower() == ".html":
         write_picker(head, for_display(unedited), unedited_patches, Path(out))
+    elif out is not None and Path(out).suffix.lower() in MESH_SUFFIXES:
+        write_mesh(mesh, Path(out))
     elif out is not None:
         _draw(head, mesh, patches, Path(out))
     return figures
@@ -71,8 +72,7 @@ def _as_head(source: Source | Head, units: str | None) -> Head:
         if units is not None:
             raise InputError(f"--units is for a bare mesh ({', '.join(MESH_SUFFIXES)}); a head file has its own.")
         return load_head(source)
-    if units is None:
-        raise InputError(f"{source}: a mesh file has no unit; give --units, one of {', '.join(METRES_PER_UNIT)}.")
+    require_units(source, units)
     return validate(Head, {"mesh": source, "units": units}, str(source))
 
 
@@ -126,4 +126,4 @@ def _draw(head: Head, mesh: trimesh.Trimesh, patches: Patches, out: Path) -> Non
         for name, patch in patches.items()
     }
     shown = in_project_frame(head, for_display(mesh)).apply_scale(1e3)
-    save_figure(plot_head(shown, placed, head.mesh.name if head.mesh else "The generated head"), out, force=True)
+    save_figure(plot_head(shown, placed, head.mesh.name if head.mesh else "The generated head"), out)

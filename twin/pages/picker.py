@@ -1,17 +1,14 @@
 """A page on which to click a head's ears and nostrils, and which writes its head file. It needs no network."""
 
-import json
 import os
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 
 import tomli_w
 import trimesh
-from plotly.offline import get_plotlyjs
 
 from twin.core.head import Head, Patch
 from twin.core.output import write_text
+from twin.pages.page import Page
 
 _SET_ON_THE_PAGE = {"forward", "up", "origin", "ears", "emitter"}
 _USUAL_PATCHES = ("left", "right", "emitter")
@@ -40,8 +37,7 @@ def write_picker(head: Head, mesh: trimesh.Trimesh, patches: dict[str, Patch], o
         ],
         "kept": tomli_w.dumps(_without_none(kept)),
     }
-    page = Template(files("twin.plots").joinpath("picker.html").read_text(encoding="utf-8"))
-    write_text(out, page.safe_substitute(plotly=get_plotlyjs(), data=json.dumps(data).replace("<", "\\u003c")))
+    write_text(out, Page("picker.html", head=data).html)
 
 
 def _without_none(table: dict) -> dict:

@@ -1,0 +1,135 @@
+"""A report's panels: Plotly figures, parts of which follow the sliders and menus above them.
+
+A figure is Plotly's own table of `data` and `layout`, in which any value may be an array, a `Stack` or a `Choice`.
+`report.js` looks up the last two.
+"""
+
+import base64
+import html
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Figure = dict[str, Any]
+_BLANK = 2**16 - 1  # stands for NaN among the levels that a number is rounded to
+
+
+@dataclass(frozen=True, eq=False)
+class Control:
+    label: str
+    options: Sequence[str]
+    start: int = 0
+    is_menu: bool = False
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The row of `values` that the controls `by` select, as (row[pick] + shift) × times. A pick of −1 is blank.
+
+    Stacks of the same values share them in the page.
+    """
+
+    values: np.ndarray
+    by: tuple[Control, ...] = ()
+    pick: np.ndarray | None = None
+    shift: float = 0.0
+    times: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Choice:
+    by: Control
+    options: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Panel:
+    caption: str
+    figures: Sequence[Figure]
+    controls: Sequence[Control] = ()
+
+
+def plain(text: object) -> str:
+    """A user's name for Plotly, which would read tags and links in it."""
+    return html.escape(str(text), quote=False)
+
+
+def flat(traces: Iterable[dict[str, Any]], x: str, y: str, **layout: Any) -> Figure:
+    """`x` and `y` are the titles of the axes."""
+    axes = {
+        name: {"title": {"text": title}, "zeroline": False, "automargin": True, **layout.pop(name, {})}
+        for name, title in (("xaxis", x), ("yaxis", y))
+    }
+    legend = {"orientation": "h", "y": 1.0, "yanchor": "bottom"}
+    return {
+        "data": list(traces),
+        "layout": {"margin": {"l": 60, "r": 15, "t": 35, "b": 50}, "legend": legend, **axes, **layout},
+    }
+
+
+def spatial(traces: Iterable[Any], unit: str, bounds: np.ndarray, eye: Sequence[float], title: Any = "") -> Figure:
+    """To scale, within `bounds` (2, 3), and first seen from `eye`."""
+    scene = {
+        f"{axis}axis": {"title": {"text": f"{axis} ({unit})"}, "range": ends.tolist(), "showspikes": False, "nticks": 5}
+        for axis, ends in zip("xyz", bounds.T, strict=True)
+    }
+    sizes = np.ptp(bounds, axis=0)
+    scene |= {
+        "aspectratio": along_axes((sizes / sizes.max()).tolist()),
+        "camera": {"eye": along_axes(eye), "center": {"z": -0.15}},
+    }
+    layout = {"scene": scene | {"aspectmode": "manual"}, "title": {"text": title, "font": {"size": 14}, "y": 0.97}}
+    return {"data": list(traces), "layout": layout | {"margin": {"l": 0, "r": 0, "t": 35, "b": 0}, "legend": {"x": 0}}}
+
+
+def surface(vertices: np.ndarray, faces: np.ndarray, **style: Any) -> dict[str, Any]:
+    lighting = {"ambient": 0.62, "diffuse": 0.55, "specular": 0.1, "vertexnormalsepsilon": 0, "facenormalsepsilon": 0}
+    corners = dict(zip("ijk", np.reshape(faces, (-1, 3)).T, strict=True))
+    return {"type": "mesh3d", **along_axes(np.reshape(vertices, (-1, 3)).T), **corners, "lighting": lighting, **style}
+
+
+def marks(points: np.ndarray, names: Iterable[object], **style: Any) -> dict[str, Any]:
+    trace = {"type": "scatter3d", "mode": "markers", "marker": {"size": 4, "color": "#d62728"}, "hoverinfo": "text"}
+    return trace | along_axes(points.T) | {"text": list(map(plain, names)), "showlegend": False} | style
+
+
+def along_axes(values: Iterable[Any]) -> dict[str, Any]:
+    return dict(zip("xyz", values, strict=True))
+
+
+class Packer:
+    """Turns panels into JSON's types. Their numbers go, each array once, into `blobs`."""
+
+    def __init__(self) -> None:
+        self.blobs = dict[str, int]()
+
+    def __call__(self, node: Any, controls: Sequence[Control] = ()) -> Any:
+        match node:
+            case Panel():
+                return self(node.figures, node.controls)
+            case Choice():
+                return {"by": [controls.index(node.by)], "options": self(node.options, controls)}
+            case Stack():
+                applied = {"pick": self(node.pick), "shift": float(node.shift), "times": self(node.times)}
+                return self(node.values) | applied | {"by": [controls.index(each) for each in node.by]}
+            case np.ndarray():
+                return self._packed(node)
+            case dict():
+                return {key: self(value, controls) for key, value in node.items()}
+            case list() | tuple():
+                return [self(each, controls) for each in node]
+            case np.generic():
+                return node.item()
+        return node
+
+    def _packed(self, values: np.ndarray) -> dict[str, Any]:
+        """Indices stay exact, and other numbers keep 16 bits."""
+        known = np.isfinite(values)
+        low, span = (float(values[known].min()), float(np.ptp(values[known]))) if known.any() else (0.0, 0.0)
+        step = 1.0 if values.dtype.kind in "iu" or not span else span / (_BLANK - 1)
+        is_wide = span / step > _BLANK - 0.5
+        levels = np.where(known, np.round((values - low) / step), _BLANK).astype("<u4" if is_wide else "<u2")
+        blob = self.blobs.setdefault(base64.b64encode(levels.tobytes()).decode(), len(self.blobs))
+        return {"blob": blob, "wide": is_wide, "shape": values.shape, "low": low, "step": step, "by": []}

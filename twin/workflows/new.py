@@ -1,0 +1,17 @@
+"""`twin new`: a commented file to start from."""
+
+from pathlib import Path
+
+from twin.core.errors import require_choice
+from twin.core.output import check_file, write_text
+from twin.core.results import PathLike
+from twin.scenes import built_in
+
+
+def new(kind: str, out: PathLike | None = None, *, force: bool = False) -> Path:
+    """Write a `head`, `scene`, `sensor`, `recipe` or `study` that works as it is, by default to `KIND.toml`."""
+    templates, kind = built_in("template"), kind.lower()
+    require_choice("twin new", kind, templates)
+    check_file(path := Path(out or f"{kind}.toml"), [".toml"], force)
+    write_text(path, templates[kind].read_text(encoding="utf-8"))
+    return path
