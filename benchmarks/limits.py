@@ -30,7 +30,7 @@ LIMITS = {
     "duration of a recording": ("echo sphere --duration 11", "to 10."),
     "duration of a call": ("echo sphere --sensor long.toml", "less than or equal to 1"),
     "pings": ("echo sphere --pings 10001", "to 10,000"),
-    "objects": ("echo crowd.toml", "at most 1000"),
+    "objects": ("echo crowd.toml", "at most 1,000"),
     "distance": ("echo far.toml", "the limit is 100 m"),
     "scenes": ("dataset echo-4ch -n 10000001 -o out.zarr", "10,000,000"),
     "voxels": ("dataset fine.toml -n 1 -o out.zarr", "less than or equal to 256"),

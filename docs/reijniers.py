@@ -24,7 +24,7 @@ ECHOES = 2000  # for a mean that needs no map
 PAGE = """# The findings of Reijniers et al. (2010), on another scan
 
 Made by `python docs/reijniers.py HEAD.toml`. All of it is simulated, at the paper's size and values, on the cleaned
-scan of *Micronycteris microtis* that [Accuracy and speed](figures.md) describes. It is not known to be their specimen.
+scan of *Micronycteris microtis* that [Benchmarks](benchmarks.md) describes. It is not known to be their specimen.
 Its ear and nostril points are model-labelled, and its pitch is the scan's own, so elevations may be offset from theirs.
 The paper gives no noise floor, so only the order of things along the strength axis compares; ours is at 30 dB.
 

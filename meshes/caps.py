@@ -3,10 +3,11 @@
 import heapq
 from itertools import pairwise
 
-import gpytoolbox
+import lazy_loader
 import numpy as np
 import trimesh
 
+gpytoolbox = lazy_loader.load("gpytoolbox")  # slow to import, and most echoes do without
 _FANNED = 12  # vertices: a hole up to this size gets one vertex in its middle
 _MOST_CORNERS = 200  # of a rim that is spanned in one piece, which takes cubic time
 _SHORTNESS = 0.05  # the weight of a chord's squared length beside area, which settles the ties of a flat hole

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-import gpytoolbox
+import lazy_loader
 import manifold3d
 import numpy as np
 import trimesh
@@ -15,6 +15,7 @@ from twin.meshes.repair import Report
 from twin.meshes.topology import edge_lengths, is_manifold, mean_edge, new_mesh
 from twin.meshes.voxels import wrap
 
+gpytoolbox = lazy_loader.load("gpytoolbox")  # slow to import, and most echoes do without
 AREA_PER_SQUARED_EDGE = 0.425
 SHARPEST_CORNER = np.radians(4)  # of a face that is solved as it is
 _CREASE = 40.0  # degrees between faces, above which an edge of a coarse mesh is kept

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-import gpytoolbox
+import lazy_loader
 import numpy as np
 import trimesh
 
@@ -11,6 +11,7 @@ from twin.core.progress import counted
 from twin.meshes.caps import cap
 from twin.meshes.topology import boundary_loops, new_mesh, proper_faces, weld, wound_alike
 
+gpytoolbox = lazy_loader.load("gpytoolbox")  # slow to import, and most echoes do without
 Report = Callable[[str], None]
 _LARGEST_OPENING = 0.4  # area of the caps over that of the surface: an open neck has less, a sheet more
 _CRUMB = 0.01  # of the largest part's area

@@ -113,11 +113,11 @@ def test_the_output_is_the_old_or_the_new_one_at_every_moment(command, folder, a
 
 def test_where_folders_cannot_be_swapped_the_old_one_is_never_half_deleted(tmp_path, monkeypatch):
     monkeypatch.setattr(output, "exchange", lambda *_: False)
+    seen = set()
     for text in ("old", "new"):
         with output.whole_folder(tmp_path / "out", {}, force=True) as partial:
             (partial / "result").write_text(text)
             watchers.append(lambda: seen.add(frozenset(path.read_text() for path in tmp_path.glob("out*/**/result"))))
-            seen = set()
         watchers.clear()
     assert frozenset() not in seen and [path.read_text() for path in tmp_path.rglob("result")] == ["new"]
 

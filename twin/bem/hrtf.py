@@ -23,7 +23,7 @@ from twin.core.export import check_export, save
 from twin.core.geometry import unit_vectors
 from twin.core.head import Head
 from twin.core.output import resumable
-from twin.core.progress import announce, say
+from twin.core.progress import announce, require_memory, say
 from twin.core.ranges import parse_frequencies
 from twin.core.results import PathLike, digests, provenance, variable
 from twin.meshes.display import thinned
@@ -88,6 +88,7 @@ def hrtf(
         require_cuda()
     check_export("directivity", out, force)
     frequencies, angles, head = parse_frequencies(freq), parse_directions(directions), load_head(head)
+    require_memory("This result", 32 * len(frequencies) * len(angles), "ask for fewer frequencies or directions")
     mesh = prepare_head(head, head.medium.speed / frequencies[-1], edge)
     if not mesh.patches:
         raise InputError(f"{head.mesh} has no patch to solve; add [ears.NAME] or [emitter] to its head file.")

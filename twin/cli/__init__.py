@@ -1,5 +1,7 @@
 """The command line. Each command is a thin call of the function of the same name in `twin`."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -37,6 +39,9 @@ def _options(
 
 
 def main() -> None:
+    # Collecting among the objects that importing makes would take a fifth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (TwinError, OSError) as error:

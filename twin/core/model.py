@@ -155,6 +155,8 @@ def validate(model: type[M], table: dict[str, Any], source: str, folder: Path = 
             problem = f"give a list, as in {example} (found {fault['input']!r:.60})"
         elif fault["type"] == "model_type":
             problem = f"give a table, as in {{ key = value }}, or leave it out (found {fault['input']!r:.60})"
+        elif fault["type"] == "too_long":
+            problem = "give at most {max_length:,}; there are more".format(**fault["ctx"])
         elif fault["type"] == "float_type" and isinstance(fault["input"], str):
             problem = f"give a number, without quotes or a unit (found {fault['input']!r:.60})"
         elif isinstance(fault["input"], dict):

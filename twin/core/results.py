@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import xarray as xr
+from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from twin.core.errors import InputError
 from twin.core.model import Model
@@ -72,7 +73,9 @@ def name_of(result: Result) -> str:
 
 
 def write_netcdf(result: xr.Dataset, path: Path) -> None:
-    result.drop_encoding().to_netcdf(path, engine="netcdf4", auto_complex=True)
+    """As `to_netcdf` would, which first spends a third of a second looking for a Dask cluster."""
+    with xr.backends.NetCDF4DataStore.open(str(path), "w", auto_complex=True, lock=NETCDF4_PYTHON_LOCK) as store:
+        result.drop_encoding().compute().dump_to_store(store)
 
 
 def read_netcdf(path: Path) -> xr.Dataset:

@@ -49,17 +49,19 @@ def read_rows(
     start, separator, header = _find_header(lines, required, optional, path)
     names = [_UNIT.sub("", cell) for cell in header]
     headings, rows = {name: header[names.index(name)] for name in (*required, *optional) if name in names}, []
-    for number, line in enumerate(lines[start:], start + 1):
-        cells = _cells(line, separator)
-        if not any(cells) or COMMENT.match(line):
-            continue
-        where = f"{path}, line {number}"
+    filled = [
+        (number, line)
+        for number, line in enumerate(lines[start:], start + 1)
+        if line.strip(separator + '" \t\xa0') and not COMMENT.match(line)
+    ]
+    if not 0 < len(filled) <= MOST_ROWS:
+        raise InputError(f"{path} has {len(filled):,} rows; give from 1 to {MOST_ROWS:,}.")
+    for number, line in filled:
+        cells, where = _cells(line, separator), f"{path}, line {number}"
         if any(cells[len(header) :]):
             raise InputError(f"{where} has more values than the header; with decimal commas, separate columns by ;")
         row = dict(zip(names, cells, strict=False))
         rows.append((where, {name: row.get(name, "") for name in headings}))
-    if not 0 < len(rows) <= MOST_ROWS:
-        raise InputError(f"{path} has {len(rows):,} rows; give from 1 to {MOST_ROWS:,}.")
     return headings, rows
 
 

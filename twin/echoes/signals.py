@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, signal
+from scipy import fft
 
 from twin.core.call import pascals
 from twin.core.recording import span_of
@@ -114,7 +114,9 @@ class Chain:
         if factor == 1:
             call = fft.rfft(self._call, size)
         else:
-            call = signal.czt(self._call, len(frequencies), np.exp(-2j * np.pi / (size * factor))) / factor
+            from scipy.signal import czt  # takes half a second to import
+
+            call = czt(self._call, len(frequencies), np.exp(-2j * np.pi / (size * factor))) / factor
             call *= frequencies / factor <= self._rate / 2
         call *= sensor.emitter.filter(frequencies / factor)
         late = self._padding + sensor.latency * self._rate - int(sensor.latency * self._rate)

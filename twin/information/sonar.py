@@ -68,12 +68,25 @@ def _opened(source: Hearer, frequencies: np.ndarray | None) -> tuple[xr.Dataset,
     if isinstance(source, xr.Dataset):
         return open_directivity(source), name_of(source)
     if isinstance(source, Sensor | Mapping):
-        return directivity_of_sensor(load_sensor({"base": source}), frequencies), "the sensor"
+        return _of_sensor(load_sensor({"base": source}), frequencies, "the sensor")
     if str(source).lower() in built_in("sensor") or Path(source).suffix.lower() == ".toml":
         if Path(source).is_file() and "units" in read_toml(Path(source)):
             raise InputError(f"{source} is a head file; solve it with `twin hrtf` first, and give the result.")
-        return directivity_of_sensor(load_sensor(source), frequencies), str(source)
+        return _of_sensor(load_sensor(source), frequencies, str(source))
     return open_directivity(source, frequencies), str(source)
+
+
+def _of_sensor(sensor: Sensor, frequencies: np.ndarray | None, name: str) -> tuple[xr.Dataset, str]:
+    if frequencies is not None:
+        _require_few(len(sensor.channels) * len(frequencies), name)
+    return directivity_of_sensor(sensor, frequencies), name
+
+
+def _require_few(values: int, name: str) -> None:
+    if values > MOST_VALUES:
+        raise InputError(
+            f"{name} has {values:,} ears × frequencies, and the limit is {MOST_VALUES:,}; give fewer --freq."
+        )
 
 
 def _at(head: xr.Dataset, frequencies: np.ndarray | None, name: str) -> xr.Dataset:
@@ -87,8 +100,7 @@ def _at(head: xr.Dataset, frequencies: np.ndarray | None, name: str) -> xr.Datas
                 f"{stored[-1]:g} Hz. Choose among them, or solve the head there."
             )
         head = head.isel(frequency=nearest)
-    if (values := head.sizes["ear"] * head.sizes["frequency"]) > MOST_VALUES:
-        raise InputError(f"{name} has {values:,} ears × frequencies, and the limit is {MOST_VALUES:,}; give --freq.")
+    _require_few(head.sizes["ear"] * head.sizes["frequency"], name)
     return head.sortby("frequency")
 
 

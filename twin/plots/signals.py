@@ -1,9 +1,9 @@
 """Pictures of recordings and of training curves."""
 
 import numpy as np
+import scipy  # which imports its slow `signal` only when that is used
 import xarray as xr
 from matplotlib.figure import Figure
-from scipy import signal
 
 from twin.core.directivity import decibels
 from twin.core.recording import without_direct
@@ -21,7 +21,7 @@ def plot_recording(recording: xr.Dataset) -> Figure:
     )
     grid = figure.subplots(len(ping), 2, sharex=True, sharey="col", squeeze=False)
     length = min(int(_WINDOW_CYCLES * rate / highest), ping.sizes["time"])
-    frequencies, times, amplitudes = signal.spectrogram(
+    frequencies, times, amplitudes = scipy.signal.spectrogram(
         ping.values, rate, "hann", length, 3 * length // 4, 2 * length, scaling="spectrum", mode="magnitude"
     )
     shown = frequencies <= 1.25 * highest
@@ -46,7 +46,7 @@ def plot_recording(recording: xr.Dataset) -> Figure:
 def compressed_levels(pressure: np.ndarray, call: np.ndarray) -> np.ndarray:
     """The envelope after the matched filter, in dB re the call, by delay along the last axis."""
     backward = np.reshape(call[::-1], (1,) * (pressure.ndim - 1) + (-1,)) / np.sum(call**2)
-    return decibels(signal.hilbert(signal.fftconvolve(pressure, backward, axes=-1))[..., len(call) - 1 :])
+    return decibels(scipy.signal.hilbert(scipy.signal.fftconvolve(pressure, backward, axes=-1))[..., len(call) - 1 :])
 
 
 def plot_run(run: xr.Dataset) -> Figure:
