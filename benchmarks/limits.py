@@ -1,7 +1,6 @@
 """Each stated limit, passed in a process of at most 2 GB: python benchmarks/limits.py. For Linux."""
 
 import os
-import resource
 import struct
 import subprocess
 import sys
@@ -72,6 +71,8 @@ def write_inputs() -> None:
 
 
 def _capped() -> None:
+    import resource  # which Windows lacks, while its tests use the table above
+
     resource.setrlimit(resource.RLIMIT_AS, (_CAP, _CAP))
 
 

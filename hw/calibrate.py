@@ -11,8 +11,10 @@ from scipy import signal, stats
 
 from twin.core import results
 from twin.core.errors import InputError, require_choice, require_range
+from twin.core.levels import REFERENCE_PRESSURE, decibels
 from twin.core.output import check_file
 from twin.core.progress import counted, progress, say
+from twin.core.public import public
 from twin.core.recording import has_call, with_channels
 from twin.core.results import PathLike, Result
 from twin.core.scene import Scene
@@ -36,6 +38,7 @@ _DETERMINED = 0.25  # of what was believed without data: an uncertainty above it
 _LATENCY_DETERMINED = 3e-3  # m of path
 
 
+@public
 def calibrate(
     dataset: Result,
     out: PathLike | None = None,
@@ -207,10 +210,12 @@ class _Fit:
         }
         spectrum = {}
         if "noise" in self.free:
-            white = 10 * np.log10(densities.mean(axis=1) * self.sensor.sample_rate / 2 / 20e-6**2 + 1e-30)
+            white = 10 * np.log10(densities.mean(axis=1) * self.sensor.sample_rate / 2 / REFERENCE_PRESSURE**2 + 1e-30)
             self._change(noise=None)
             self._change_microphones([{"noise": level if level > -100 else None} for level in white.tolist()])
-            by_channel = dict(zip(names, (10 * np.log10(densities / 20e-6**2 + 1e-30)).tolist(), strict=True))
+            by_channel = dict(
+                zip(names, (10 * np.log10(densities / REFERENCE_PRESSURE**2 + 1e-30)).tolist(), strict=True)
+            )
             spectrum = {"frequency": self.listener.frequencies.tolist(), "level": by_channel}
         residual = {"path": self.timing.residual * bool(self.free & PRIORS.keys()), "level": levels.residual}
         calibration = Calibration(
@@ -290,6 +295,6 @@ def _changed(part: Transducer, frequencies: np.ndarray, level: np.ndarray, phase
     phases = np.degrees(np.unwrap(np.angle(gains))).round(1)
     return Response(
         frequency=nodes.tolist(),
-        level=(20 * np.log10(np.abs(gains))).tolist(),
+        level=decibels(gains).tolist(),
         phase=phases.tolist() if phases.any() else (),
     )

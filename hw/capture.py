@@ -11,10 +11,11 @@ import numpy as np
 import xarray as xr
 
 from twin.core import results
-from twin.core.directivity import decibels
 from twin.core.errors import InputError, TwinError, require_range
 from twin.core.export import check_export, save
+from twin.core.levels import decibels
 from twin.core.progress import counted, require_memory, say
+from twin.core.public import public
 from twin.core.recording import has_call, make_recording, subtract_background
 from twin.core.results import PathLike, Result, variable
 from twin.core.scene import MOST_PINGS
@@ -110,6 +111,7 @@ class Recorder:
         ), ending
 
 
+@public
 def capture(
     sensor: Source | Sensor,
     out: PathLike | None = None,

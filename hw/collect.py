@@ -15,6 +15,7 @@ from twin.core.export import save
 from twin.core.model import read_text
 from twin.core.output import check_output, write_text
 from twin.core.progress import say
+from twin.core.public import public
 from twin.core.recipe import Recipe
 from twin.core.results import PathLike
 from twin.core.scene import MOST_PINGS, Scene
@@ -32,6 +33,7 @@ _MOST = 9999
 _PROMPT = f"If you build it otherwise, edit {_SCENE_FILE}. Enter captures, s draws another, q quits: "
 
 
+@public
 def collect(
     recipe: Source,
     out: PathLike,

@@ -12,6 +12,7 @@ from twin.core import results
 from twin.core.errors import InputError, require_choice, require_range
 from twin.core.medium import Medium
 from twin.core.progress import progress, say
+from twin.core.public import public
 from twin.core.recording import is_calibrated, sensor_of, without_direct
 from twin.core.results import PathLike, Result, variable
 from twin.core.scene import Scene
@@ -36,6 +37,7 @@ _RINGING, _FADE = 1e-3, 1e-4  # s: of the emitter and its mount, and after what 
 _BANDS = 16
 
 
+@public
 def compare(
     a: Result,
     b: Result | Source | Scene | None = None,
@@ -85,8 +87,15 @@ def compare(
         say(f"The samples of {names[0]} are not in Pa, so `level` holds the rig's unknown sensitivity.")
     result = xr.concat(parts, "ping", data_vars="all", join="override")
     result.attrs = results.provenance("comparison", {"a": results.inputs_of(first), "after": after, "before": before})
-    result.attrs |= {"origins": parts[0].attrs["origins"]}
+    sides = ["A", "B"] if _is_recording(b) else ["recording", "twin"]
+    result.attrs |= {"origins": parts[0].attrs["origins"], "sides": sides}
     return save_or_plot(result, out, force)
+
+
+def _is_recording(other: Any) -> bool:
+    """Rather than a scene."""
+    is_file = isinstance(other, str | Path) and Path(other).suffix.lower() in (".nc", ".wav", ".zarr")
+    return is_file or isinstance(other, xr.Dataset)
 
 
 def _of_a_recording(
@@ -94,9 +103,7 @@ def _of_a_recording(
 ) -> Iterator[tuple[xr.Dataset, xr.Dataset]]:
     if other is None:
         raise InputError("Give a second recording, or the scene file of the first.")
-    if isinstance(other, xr.Dataset) or (
-        isinstance(other, str | Path) and Path(other).suffix.lower() in (".nc", ".wav", ".zarr")
-    ):
+    if _is_recording(other):
         yield first, results.open_as("recording", other)
         return
     own = sensor_of(first)

@@ -11,6 +11,8 @@ import xarray as xr
 from twin.core import results
 from twin.core.errors import InputError
 from twin.core.export import check_export, save
+from twin.core.output import require_apart
+from twin.core.public import public
 from twin.core.recipe import Recipe
 from twin.core.recording import subtract_background
 from twin.core.results import PathLike
@@ -22,6 +24,7 @@ from twin.scenes import Source, load_recipe, load_sensor
 Files = PathLike | Sequence[PathLike]
 
 
+@public
 def import_(
     files: Files,
     out: PathLike | None = None,
@@ -57,6 +60,7 @@ def import_(
         The array of a MAT file, or a comma list of one for each microphone.
     """
     reader, paths = Reader(load_sensor(sensor), **options), expand(files)
+    require_apart(out, [*paths, *([] if background is None else expand(background))])
     is_dataset = out is not None and Path(out).suffix.lower() == ".zarr"
     if not is_dataset:
         check_export("recording", out, force)
@@ -88,9 +92,17 @@ def expand(files: Files) -> list[Path]:
     """Names with wildcards are expanded, as Windows does not, with their numbers in order: 2 before 10."""
     paths = list[Path]()
     for name in [files] if isinstance(files, str | Path) else files:
-        matches = [] if Path(name).exists() else glob.glob(str(name))  # noqa: PTH207, since it may be absolute
+        if Path(name).is_dir():
+            raise InputError(f'{name} is a folder; give its files, as in "{Path(name, "*.wav")}", or its manifest.')
+        matches = [] if Path(name).exists() else glob.glob(_in_any_case(Path(name)))  # noqa: PTH207, since it may be absolute
         by_number = sorted(matches, key=lambda match: re.sub(r"\d+", lambda digits: digits[0].zfill(20), match))
         paths += map(Path, by_number or [str(name)])
     if not paths:
         raise InputError("Give at least one file.")
     return paths
+
+
+def _in_any_case(pattern: Path) -> str:
+    """Recorders write both .wav and .WAV."""
+    suffix = "".join(f"[{letter.lower()}{letter.upper()}]" if letter.isalpha() else letter for letter in pattern.suffix)
+    return str(pattern).removesuffix(pattern.suffix) + (suffix if pattern.suffix[1:].isalnum() else pattern.suffix)

@@ -89,6 +89,8 @@ def write_dataset(
         + len(sensor.call.waveform(sensor.sample_rate))
     )
     is_split = any(row.split for row in rows)
+    if not is_split:
+        say("The manifest has no column `split`, so a tenth of its scenes each is for validation and test.")
     splits = [row.split or "train" for row in rows] if is_split else spread_splits(len(rows), _SHARES, 0).tolist()
 
     with (

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import optimize, special
 
 from twin.core.geometry import normalised
+from twin.core.levels import decibels
 from twin.core.sensor import Sensor
 from twin.hw.arrivals import Arrival
 
@@ -97,4 +98,4 @@ def _smoothed(levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def _piston(argument: np.ndarray) -> np.ndarray:
     """Its main lobe in dB, and beyond that a floor."""
     inside = np.clip(argument, 1e-6, _FIRST_NULL)
-    return np.maximum(20 * np.log10(2 * special.j1(inside) / inside), _LOBE - 6)
+    return np.maximum(decibels(2 * special.j1(inside) / inside), _LOBE - 6)

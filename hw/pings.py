@@ -134,7 +134,9 @@ class Reader:
             if sizes.min() == sizes.max():
                 self._say_once(f"dead {microphone}", f"{name}: the channel {microphone} is silent.")
             elif np.count_nonzero(sizes == sizes.max()) > 8 + _CLIPPED * min(sizes.size, 100_000):
-                self._say_once("clipped", f"{name}: the channel {microphone} is clipped, which smears every echo.")
+                self._say_once(
+                    f"clipped {microphone}", f"{name}: the channel {microphone} is clipped, which smears every echo."
+                )
 
     @cached_property
     def _direct(self) -> DirectSound:

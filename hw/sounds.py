@@ -12,6 +12,7 @@ from twin.core import results
 from twin.core.errors import InputError, suggest
 from twin.core.progress import require_memory
 from twin.core.recording import SIMULATED
+from twin.core.results import require_finite
 from twin.core.sound_files import open_sound, true_rate
 from twin.hw.sample_tables import is_time, rate_of, read_samples
 
@@ -55,8 +56,7 @@ def read_sound(path: Path, variable: str | None = None, *, guano: bool = True) -
             raise InputError(f"{path}: a recording's name ends in {', '.join(SUFFIXES)}; save it as one of those.")
     if sound.samples.shape[-1] < _SHORTEST or not sound.samples.size:
         raise InputError(f"{path} holds {sound.samples.size} samples; it may be empty or cut short.")
-    if not np.isfinite(sound.samples).all():
-        raise InputError(f"{path} holds samples that are not finite numbers.")
+    require_finite(sound.samples, path)
     return sound
 
 

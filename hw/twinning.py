@@ -40,7 +40,7 @@ def seen_from_the_sensor(scene: Scene, name: str) -> list[dict[str, Any]]:
         seen = frame.seeing(thing.pose)
         turned = Rotation.from_matrix(seen.axes).as_euler("ZYX", degrees=True, suppress_warnings=True)
         pose = {"position": seen.origin.tolist(), "rotation": turned.tolist()}
-        tables.append(thing.model_dump(mode="json", exclude_defaults=True) | thing.model_dump(include={"shape"}) | pose)
+        tables.append(thing.table | pose)
     return tables
 
 

@@ -16,6 +16,7 @@ from twin.core import results
 from twin.core.errors import InputError, MissingExtra, TwinError, require_extra, require_range, require_seed
 from twin.core.output import whole_file, whole_folder
 from twin.core.progress import progress, say
+from twin.core.public import public
 from twin.core.recording import write_frames
 from twin.core.results import PathLike
 from twin.hw.room import NOMINAL_DRIVE, PASCALS, Room
@@ -27,6 +28,7 @@ _PERIOD = 4096  # samples
 _PING = 0.024  # s of each in a WAV file
 
 
+@public
 def rig(
     source: Source,
     out: PathLike | None = None,

@@ -57,7 +57,7 @@ def write_mesh(mesh: trimesh.Trimesh, out: Path) -> None:
 
 
 def _tidied(content: bytes, path: Path, faces: int) -> bytes:
-    """Without what trimesh stumbles over. A byte-order mark or a tab would silently cost an OBJ file that line."""
+    """Without what trimesh stumbles over. A byte-order mark, a tab or an indent would cost an OBJ file that line."""
     suffix = path.suffix.lower()
     if suffix == ".stl" and faces == _binary_stl_faces(content, len(content)) > 0:
         return content[: 84 + 50 * faces]
@@ -68,7 +68,21 @@ def _tidied(content: bytes, path: Path, faces: int) -> bytes:
             return content
     if re.search(rb"(?im)^[ \t]*(v|vertex)?[-+\d \t]*\d,\d", content[:_HEADER]):
         raise InputError(f"{path} has decimal commas; export it with decimal points, or in binary.")
-    return content.replace(b"\t", b" ")
+    if suffix in _COUNTS and _lacks_lines(content, suffix):
+        raise InputError(f"{path} is cut short: it has fewer lines than its header says; export it again.")
+    content = content.replace(b"\t", b" ")
+    return re.sub(rb"\n +", b"\n", content.lstrip()) if suffix == ".obj" else content
+
+
+def _lacks_lines(text: bytes, suffix: str) -> bool:
+    """Of a PLY or OFF file. Its triangles do not tell, since a polygon gives several."""
+    header = re.match(
+        rb"(?s).*?end_header" if suffix == ".ply" else rb"(?s).*?OFF\s+(?:#[^\n]*\s+)*(\d+)\s+(\d+)", text
+    )
+    if header is None:
+        return False
+    counts = header.groups() or re.findall(rb"element\s+\w+\s+(\d+)", header[0])
+    return len(re.findall(rb"\n[ \t]*([^\s#])", text[header.end() :])) < sum(map(int, counts))
 
 
 def _binary_stl_faces(header: bytes, size: int) -> int:

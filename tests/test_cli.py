@@ -33,6 +33,21 @@ def test_an_output_is_replaced_only_by_force(command):
     assert twin.open("ping.nc").sizes["ping"] == 2
 
 
+def test_not_even_force_replaces_an_original(command):
+    assert command("echo", "sphere", "-o", "take.wav")[0] == 0
+    status, _, message = command("import", "take.wav", "--sensor", "bat-i", "-o", "./take.wav", "--force")
+    assert status == 2 and "is an input" in message
+    assert command("import", "*.WAV", "--sensor", "bat-i", "-o", "take.nc")[0] == 0
+
+
+def test_python_takes_numpy_numbers_and_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    ping = twin.echo({"base": "sphere", "pings": np.int64(2)}, "~/ping.nc", seed=np.int64(1))
+    assert twin.open(tmp_path / "ping.nc").seed == 1 and twin.open("~/ping.nc").sizes["ping"] == 2
+    with pytest.raises(twin.InputError, match=r"isel\(ping=\[0\]\)"):
+        twin.hear(ping.isel(ping=1))
+
+
 def test_wav_holds_pascals(command):
     assert command("echo", "sphere", "-o", "new folder/écho.WAV")[0] == 0
     samples, rate = soundfile.read("new folder/écho.WAV", dtype="float32")

@@ -122,6 +122,36 @@ def test_where_folders_cannot_be_swapped_the_old_one_is_never_half_deleted(tmp_p
     assert frozenset() not in seen and [path.read_text() for path in tmp_path.rglob("result")] == ["new"]
 
 
+def test_a_folder_that_cannot_be_replaced_costs_neither_result(tmp_path, monkeypatch):
+    def in_use(path, target, rename=Path.rename):
+        if path == tmp_path / "out":
+            raise PermissionError
+        return rename(path, target)
+
+    monkeypatch.setattr(output, "exchange", lambda *_: False)
+    monkeypatch.setattr(Path, "rename", in_use)
+    with output.whole_folder(tmp_path / "out", {}, force=True) as partial:
+        (partial / "old").touch()
+    with pytest.raises(PermissionError), output.whole_folder(tmp_path / "out", {}, force=True) as partial:
+        (partial / "new").touch()
+    assert (tmp_path / "out" / "old").exists() and (partial / "new").exists()
+
+
+def test_a_folder_that_appears_during_the_work_is_kept(tmp_path):
+    with pytest.raises(twin.InputError), output.whole_folder(tmp_path / "out", {}, force=False) as partial:
+        (partial / "ours").touch()
+        (tmp_path / "out" / "theirs").mkdir(parents=True)
+    assert (tmp_path / "out" / "theirs").exists() and (partial / "ours").exists()
+
+
+def test_an_output_that_is_a_link_stays_one(tmp_path):
+    (tmp_path / "disk").mkdir()
+    (tmp_path / "out").symlink_to("disk")
+    with output.whole_folder(tmp_path / "out", {}, force=True) as partial:
+        (partial / "new").touch()
+    assert (tmp_path / "out").is_symlink() and (tmp_path / "disk" / "new").exists()
+
+
 def test_what_a_killed_command_left_is_cleared_by_the_next(tmp_path):
     killed = "from twin.core.output import *\nwith whole_file(Path('out.nc')): os._exit(1)"
     subprocess.run([sys.executable, "-c", killed], cwd=tmp_path)

@@ -11,6 +11,7 @@ from twin.core import results
 from twin.core.errors import require_seed
 from twin.core.output import whole_file, whole_folder, write_text
 from twin.core.progress import counted, duration, say
+from twin.core.public import public
 from twin.core.results import PathLike, Result
 from twin.training.batg import count_weights
 from twin.training.evaluate import adapted, score_scenes
@@ -37,6 +38,7 @@ _VARIANTS: dict[str, tuple[dict[str, Any], float | None]] = {
 }
 
 
+@public
 def ablate(
     dataset: Result,
     out: PathLike,

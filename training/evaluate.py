@@ -12,6 +12,7 @@ from twin.core import results
 from twin.core.errors import require_choice, require_seed
 from twin.core.output import check_file, whole_file
 from twin.core.progress import progress
+from twin.core.public import public
 from twin.core.results import PathLike, Result
 from twin.datasets.generator import SPLITS
 from twin.training.baselines import Beamformer
@@ -26,8 +27,9 @@ _ADDED_NOISE = (0, 6, 12, 18)  # dB
 _LEVEL_STEP = 6  # dB
 
 
+@public
 def evaluate(
-    run: PathLike | Run,
+    run: Result | Run,
     dataset: Result,
     out: PathLike | None = None,
     *,

@@ -10,6 +10,7 @@ from twin.core.errors import InputError, suggest
 from twin.core.medium import Medium
 from twin.core.recipe import Region
 from twin.core.recording import sensor_of, span_of, with_channels
+from twin.core.results import require_finite
 from twin.datasets.generator import SPLITS
 from twin.datasets.store import BLOCK
 
@@ -68,8 +69,7 @@ class Examples:
     def pressure(self, scenes: np.ndarray, ping: int) -> np.ndarray:
         """Shape (scene, channel, time)."""
         pressure = _read(self.data.pressure.variable.isel(ping=ping).transpose("scene", "channel", "time"), scenes)
-        if not np.isfinite(pressure).all():
-            raise InputError(f"{self.name} holds samples that are not finite numbers.")
+        require_finite(pressure, self.name)
         return pressure.astype(np.float32)
 
     def labels(self, scenes: np.ndarray) -> np.ndarray:

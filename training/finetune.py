@@ -16,6 +16,7 @@ from twin.core.errors import InputError, require_range, require_seed
 from twin.core.model import read_toml
 from twin.core.output import check_output, whole_folder
 from twin.core.progress import counted
+from twin.core.public import public
 from twin.core.recording import is_calibrated
 from twin.core.results import PathLike, Result
 from twin.training.evaluate import score_scenes
@@ -34,8 +35,9 @@ _GENTLER = {"beamnet": {"batch": 32, "learning_rate": 1e-3}, "batg": {"learning_
 _FIXED = {"model", "width", "depth", "glints", "bands", "paths", "connections", "raw"}
 
 
+@public
 def finetune(
-    run: PathLike | Run,
+    run: Result | Run,
     dataset: Result,
     out: PathLike,
     *,

@@ -11,8 +11,10 @@ from twin.core.export import check_export, save
 from twin.core.model import MESH_SUFFIXES
 from twin.core.output import check_file
 from twin.core.progress import progress, require_memory, say
+from twin.core.public import public
 from twin.core.recipe import Region
-from twin.core.results import PathLike, Result, variable
+from twin.core.results import PathLike, Result, require_finite, variable
+from twin.core.scene import Scene
 from twin.meshes.files import write_mesh
 from twin.meshes.voxels import surface_of
 from twin.plots.plot import PICTURES, plot
@@ -20,8 +22,9 @@ from twin.training.examples import in_blocks
 from twin.training.run import Run, load_run
 
 
+@public
 def reconstruct(
-    run: PathLike | Run,
+    run: Result | Run,
     recording: Result,
     out: PathLike | None = None,
     *,
@@ -48,14 +51,17 @@ def reconstruct(
     trained, signals = load_run(run).adapted(results.open_as("recording", recording), name)
     if ping is not None:
         require_range("--ping", ping, 0, signals.sizes["ping"] - 1)
-        signals = signals.isel(ping=[ping])
+        signals = signals.isel(ping=[ping]).assign_coords(ping=variable("ping", [ping]))
     if mesh is not None and signals.sizes["ping"] > 1:
         raise InputError(f"{name} has {signals.sizes['ping']} pings, and a mesh holds one; choose it with --ping.")
 
+    if "scene" in (made := results.inputs_of(signals)) and _moves_during_a_call(Scene.from_record(made["scene"])):
+        say(f"The scene of {name} moves, and a run knows only scenes at rest; Doppler distorts its shapes.")
     inputs = {"run": results.inputs_of(trained.record), "recording": results.inputs_of(signals), "ping": ping}
     result = xr.Dataset(
         {"probability": variable(("ping", "x", "y", "z"), _probability(trained, signals, name))},
-        coords={axis: trained.record[axis] for axis in "xyz"},
+        coords={axis: trained.record[axis] for axis in "xyz"}
+        | {name: signals[name].variable for name in ("ping", "call_start") if name in signals.coords},
         attrs=results.provenance("reconstruction", inputs)
         | {"threshold": trained.threshold}
         | results.origin_of(signals),
@@ -73,10 +79,13 @@ def reconstruct(
     return result
 
 
+def _moves_during_a_call(scene: Scene) -> bool:
+    return any(part.pose_at(0, 0).moves for part in (scene.sensor, *scene.objects))
+
+
 def _probability(run: Run, signals: xr.Dataset, name: str) -> np.ndarray:
     pressure = signals.pressure.transpose("ping", "channel", "time").values
-    if not np.isfinite(pressure).all():
-        raise InputError(f"{name} holds samples that are not finite numbers.")
+    require_finite(pressure, name)
     require_memory("This reconstruction", 8 * len(pressure) * run.rig.voxels**3, "use fewer pings, or --ping")
     probability = np.empty((len(pressure), *run.record.constant.shape), np.float32)
     with progress("Pings", len(pressure)) as advance:

@@ -15,8 +15,9 @@ from torch import Tensor
 from twin.core.errors import InputError
 from twin.core.output import PARTIAL
 from twin.core.progress import say
+from twin.core.public import public
 from twin.core.recording import is_calibrated, sensor_of, with_channels
-from twin.core.results import RUN_FILE, PathLike, inputs_of, open_as, write_netcdf
+from twin.core.results import RUN_FILE, Result, inputs_of, open_as, write_netcdf
 from twin.core.sensor import DirectivityFile, Sensor
 from twin.scenes import find_run
 from twin.training.models import Network, front_end_of, network_of
@@ -109,10 +110,15 @@ def _beams(sensor: Sensor) -> list[Any]:
     return [form if form == "omni" else (form, part.rotation) for form, part in zip(forms, parts, strict=True)]
 
 
-def load_run(run: PathLike | Run) -> Run:
-    """From its folder, or the name of a built-in one. No code that the folder holds is run."""
+@public
+def load_run(run: Result | Run) -> Run:
+    """From its folder, what `twin.train` returns, or the name of a built-in one. No code in the folder is run."""
     if isinstance(run, Run):
         return run
+    if isinstance(run, xr.Dataset):
+        if "source" not in open_as("run", run).encoding:
+            raise InputError("This record of a run no longer knows where its weights are; give the run's folder.")
+        run = Path(run.encoding["source"]).parent
     if not (folder := find_run(run)).exists() and not Path(f"{folder}{PARTIAL}").exists():
         raise InputError(f"'{run}' is neither a run's folder nor the built-in run bat-i.")
     record = open_as("run", folder)

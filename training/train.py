@@ -9,12 +9,14 @@ import xarray as xr
 from twin.core import results
 from twin.core.errors import require_seed
 from twin.core.output import check_output, whole_folder
+from twin.core.public import public
 from twin.core.results import PathLike, Result
 from twin.training.examples import Examples
 from twin.training.fitting import Machines, fit
 from twin.training.settings import load_settings
 
 
+@public
 def train(
     dataset: Result,
     out: PathLike,

@@ -16,7 +16,7 @@ BALL = {"shape": "sphere", "radius": 0.09, "position": [1.4, 0.15, 0.0]}
 def drawn(panel):
     """Scrolls to a panel, waits for its figures, and gives them."""
     panel.scroll_into_view_if_needed()
-    for view in (views := panel.locator(".figures > div").all()):
+    for view in (views := panel.locator(".charts > div").all()):
         panel.page.wait_for_function("view => view.layout && view.dataset.draws", arg=view.element_handle())
     return views
 
@@ -50,9 +50,9 @@ def test_every_control_changes_the_picture(visit, head, tmp_path):
     for panel in page.locator(".panel").all():
         for control in panel.locator("label:not([hidden]) :is(input, select)").all():
             drawn(panel)
-            before = panel.locator(".figures").screenshot()
+            before = panel.locator(".charts").screenshot()
             step(panel, control, "1" if control.input_value() == "0" else "0")
-            assert panel.locator(".figures").screenshot() != before
+            assert panel.locator(".charts").screenshot() != before
             moved.append(control.evaluate("control => control.parentNode.firstChild.data.trim()"))
     assert {"source", "frequency", "reflector strength", "variant", "ping", "channel", "scene"} == set(moved)
 
@@ -82,8 +82,9 @@ def test_the_page_shows_the_numbers_of_the_result_and_names_as_text(visit, head,
 
 def test_a_reconstruction_stands_beside_its_truth(visit, tmp_path):
     sensor = {"base": "bat-i", "position": [0.0, 1.0, 0.0], "rotation": [90.0, 0.0, 0.0]}
-    ping = twin.echo({"sensor": sensor, "object": [BALL | {"position": [-0.15, 2.4, 0.0]}]})
-    twin.report(twin.reconstruct("bat-i", ping), tmp_path / "report.html")
+    ball = BALL | {"position": [0.15, 2.4, 0.0], "velocity": [-1.5, 0.0, 0.0]}
+    last = twin.echo({"sensor": sensor, "object": [ball], "pings": 3}).isel(ping=[2])
+    twin.report(twin.reconstruct("bat-i", last), tmp_path / "report.html")
     for view in drawn(visit(tmp_path / "report.html").locator(".panel")):
         x, y = trace(view, "x"), trace(view, "y")
         np.testing.assert_allclose([x.min(), y.min(), y.max()], [1.31, 0.06, 0.24], atol=0.02)
@@ -102,9 +103,12 @@ def test_a_report_names_files_but_not_their_folders(head):
     assert page._repr_html_().count("<") == 4
 
 
-def test_a_scene_whose_mesh_is_gone_is_still_reported(tmp_path):
+def test_a_scene_whose_mesh_has_changed_or_gone_is_still_reported(tmp_path):
     trimesh.creation.box([0.2] * 3).export(tmp_path / "part.stl")
     ping = twin.echo(scene_of(BALL, {"mesh": str(tmp_path / "part.stl"), "units": "m", "position": [1.5, -0.2, 0]}))
+    assert "not at hand" not in twin.report(ping).html
+    trimesh.creation.box([0.1] * 3).export(tmp_path / "part.stl")
+    assert "not at hand" in twin.report(ping).html
     (tmp_path / "part.stl").unlink()
     assert "not at hand" in twin.report(ping).html
 

@@ -6,16 +6,19 @@ import xarray as xr
 from twin.analysis.beams import PLANES, beam_widths
 from twin.analysis.spectra import notches, time_differences
 from twin.core.coverage import Triangulation, solid_angles
-from twin.core.directivity import decibels, directions_of, require_finite, sources_of
+from twin.core.directivity import directions_of, sources_of
 from twin.core.export import check_export, save
+from twin.core.levels import decibels
 from twin.core.progress import say
-from twin.core.results import PathLike, Result, inputs_of, name_of, origin_of, provenance, variable
+from twin.core.public import public
+from twin.core.results import PathLike, Result, inputs_of, name_of, origin_of, provenance, require_finite, variable
 from twin.core.sofa import open_directivity
 
 _LEAST_FREQUENCIES = 3  # for a delay or a notch
 _DETOUR = 3.0  # the longest way from ear to ear, through the pinnae, over the straight one
 
 
+@public
 def cues(directivity: Result, out: PathLike | None = None, *, force: bool = False) -> xr.Dataset:
     """Beams, differences between the ears and notches of a result of `hrtf`, its file, or a SOFA file.
 
@@ -29,7 +32,8 @@ def cues(directivity: Result, out: PathLike | None = None, *, force: bool = Fals
     """
     check_export("cues", out, force)
     head = open_directivity(directivity)
-    require_finite(head, name_of(directivity))
+    for gains in sources_of(head).values():
+        require_finite(gains, name_of(directivity))
     result = xr.Dataset(
         _beams(head) | _between_ears(head) | _notches(head),
         coords={name: head[name] for name in ("frequency", "azimuth", "elevation", "ear") if name in head.coords},

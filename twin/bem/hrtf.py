@@ -24,6 +24,7 @@ from twin.core.geometry import unit_vectors
 from twin.core.head import Head
 from twin.core.output import resumable
 from twin.core.progress import announce, require_memory, say
+from twin.core.public import public
 from twin.core.ranges import parse_frequencies
 from twin.core.results import PathLike, digests, provenance, variable
 from twin.meshes.display import thinned
@@ -33,6 +34,7 @@ from twin.scenes import Source, load_head
 _MOST_STORED_FACES = 60_000  # of the copy of the mesh that reports draw
 
 
+@public
 def hrtf(
     head: Source | Head,
     out: PathLike | None = None,

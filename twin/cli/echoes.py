@@ -87,7 +87,8 @@ def dataset(
     as_json: Json = False,
 ) -> None:
     """Simulate random scenes with voxel labels; write a zarr store."""
-    options = without(locals(), "as_json") | {"workers": cores(workers)}
+    workers = cores(workers)
+    options = without(locals(), "as_json")
     show_result(twin.dataset(**options), out, as_json)
 
 

@@ -55,9 +55,8 @@ def hrtf(
     as_json: Json = False,
 ) -> None:
     """Solve how a head hears and emits; write a directivity (.nc or .sofa)."""
-    options = {"directions": directions, "distance": distance, "solver": solver, "tolerance": tolerance}
-    machines = {"accelerator": accelerator, "workers": workers, "scheduler": scheduler}
-    show_result(twin.hrtf(head, out, freq=freq, edge=edge, force=force, **options, **machines), out, as_json)
+    options = without(locals(), "as_json")
+    show_result(twin.hrtf(**options), out, as_json)
 
 
 def cues(directivity: Directivity, out: Out, force: Force = False, as_json: Json = False) -> None:

@@ -3,11 +3,13 @@
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, Tag, ValidationInfo, model_validator
 from scipy import fft
 
 from twin.core.errors import InputError
-from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, kind_of
+from twin.core.levels import pascals
+from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, is_record, kind_of
+from twin.core.results import require_finite
 from twin.core.sound_files import open_sound, true_rate
 
 LONGEST_CALL = 1.0  # s
@@ -15,11 +17,6 @@ _FRAME, _LEAST_FRAMES = 256, 400  # samples, and frames that tell a background f
 _OVER_BACKGROUND = 100  # times the lower quartile of a frequency's power
 Level = Annotated[Number, Field(ge=-100, le=200)]
 Duration = Annotated[Positive, Field(le=LONGEST_CALL)]
-
-
-def pascals(level: float) -> float:
-    """The rms pressure of a level in dB SPL."""
-    return 20e-6 * 10 ** (level / 20)
 
 
 class Sweep(Model):
@@ -47,7 +44,9 @@ class Sweep(Model):
         return table
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _consistent(self, info: ValidationInfo) -> Self:
+        if max(self.start, self.stop) * self.duration < 0.95 and not is_record(info):
+            raise ValueError("the call holds less than one cycle; `start` and `stop` are in Hz, and `duration` in s")
         if not self._amplitudes:
             raise ValueError("`harmonics` needs at least one level")
         if 2 * self.ramp > self.duration:
@@ -127,8 +126,7 @@ class RecordedCall(Model):
                 )
             sound.seek(first)
             samples = sound.read(last - first)
-        if not np.isfinite(samples).all():
-            raise InputError(f"{self.file} holds samples that are not finite numbers.")
+        require_finite(samples, self.file)
         if not (len(samples) > 3 and np.ptp(samples) > 0):
             raise InputError(
                 f"{self.file} is silent{' within `window`' * bool(self.window)}; give one that holds a call."

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from twin.core.errors import InputError
 from twin.core.geometry import unit_vectors
 from twin.core.results import provenance, variable
 
@@ -71,13 +70,3 @@ def sources_of(directivity: xr.Dataset) -> dict[str, np.ndarray]:
     """The gains (frequency, direction) of the ears by name, then of the `emitter`."""
     ears = {str(ear.ear.item()): ear.values for ear in directivity.get("ears", ())}
     return ears | ({"emitter": directivity.emitter.values} if "emitter" in directivity else {})
-
-
-def require_finite(directivity: xr.Dataset, name: str) -> None:
-    if not all(np.isfinite(gains).all() for gains in sources_of(directivity).values()):
-        raise InputError(f"{name} holds values that are not finite numbers.")
-
-
-def decibels(amplitude: np.ndarray) -> np.ndarray:
-    """The level of an amplitude, no lower than −200 dB so that an exact null stays finite."""
-    return 20 * np.log10(np.maximum(np.abs(amplitude), 1e-10))

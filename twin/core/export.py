@@ -8,6 +8,7 @@ import xarray as xr
 from twin.core import results
 from twin.core.errors import InputError
 from twin.core.output import check_file, whole_file
+from twin.core.public import public
 from twin.core.recording import write_wav
 from twin.core.results import PathLike, Result, write_netcdf
 from twin.core.sofa import is_sofa, open_directivity
@@ -24,6 +25,7 @@ def check_export(kind: str, out: PathLike | None, force: bool) -> None:
     check_file(out, [".nc", *_OTHER_FORMATS.get(kind, {})], force)
 
 
+@public
 def save(result: xr.Dataset, out: PathLike | None, *, force: bool = False) -> xr.Dataset:
     """Write `result` as netCDF (`.nc`), a directivity as `.sofa` or a recording as `.wav`, and return it."""
     if out is not None:
@@ -34,13 +36,15 @@ def save(result: xr.Dataset, out: PathLike | None, *, force: bool = False) -> xr
     return result
 
 
+@public
 def open(source: Result) -> xr.Dataset:
     """Any result, its file, or a SOFA file."""
     if isinstance(source, xr.Dataset):
-        return source
+        return results.with_its_dimensions(source)
     return open_directivity(source) if is_sofa(source) else results.open(source)
 
 
+@public
 def export(source: Result, out: PathLike, *, convention: str | None = None, force: bool = False) -> None:
     """Convert a directivity between `.nc` and `.sofa`, or a recording to `.wav`.
 

@@ -104,7 +104,7 @@ class Head(Model):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if sum(source is not None for source in (self.mesh, self.bat, self.capsule)) != 1:
-            raise ValueError("give either `mesh`, the path of a mesh file, or a [bat] or a [capsule] table")
+            raise ValueError("give either `mesh`, the path of a mesh file, or a [bat] or a [capsule] table; only one")
         if self.mesh is None and self.units != "mm":
             raise ValueError('a generated head is in millimetres; set units = "mm"')
         if self.forward[-1] == self.up[-1]:

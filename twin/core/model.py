@@ -25,7 +25,7 @@ _SLIPS = {  # what a line that TOML refuses may hold, and the remedy
     r"\\": "Write a path with / or in 'single quotes'.",
     r"\xa0": "That line holds a no-break space; type it again.",
     r"[“”„‘’]": "Use straight quotes.",
-    r"=\s*-?\d+,\d": "Write numbers with a decimal point, and without commas.",
+    r"=\s*-?\d+,\d|\d,0\d": "Write numbers with a decimal point, and without commas.",
     r"[=,\[]\s*-?\.\d|\d\.(?!\d)": "Write a digit on both sides of a decimal point, as in 0.5.",
     r"=\s*(True|False|TRUE|FALSE)": "Write true and false in lower case.",
     r"=\s*-?[\d.]+\s*[^\W\deE]": "Write a number without its unit: Hz, metres, seconds or degrees.",
@@ -118,7 +118,9 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return _in_lower_case(tomllib.loads(text := read_text(path)), path)
     except tomllib.TOMLDecodeError as error:
-        line = text.split("\n")[int(found[1]) - 1] if (found := re.search(r"line (\d+)", str(error))) else ""
+        line = (
+            text.split("\n")[int(found[1]) - 1] if (found := re.search(r"^(?!Cannot).*line (\d+)", str(error))) else ""
+        )
         remedy = next((remedy for slip, remedy in _SLIPS.items() if re.search(slip, line)), "")
         raise InputError(f"{path} is not valid TOML: {error}. {remedy}".rstrip()) from None
 
@@ -150,6 +152,8 @@ def validate(model: type[M], table: dict[str, Any], source: str, folder: Path = 
             problem = "this is required; add it"
         elif fault["type"] == "value_error":
             problem = fault["msg"].removeprefix("Value error, ")
+            if (key := re.match(r"unknown key '(\w+)'", problem)) and field and key[1] in model.model_fields:
+                problem = f"{key[0]}; if it is for the whole file, move it above the first table"
         elif fault["type"] == "tuple_type":
             example = "[[x, y, z]]" if "points" in field else "[1, 2, 3]"
             problem = f"give a list, as in {example} (found {fault['input']!r:.60})"
@@ -157,6 +161,7 @@ def validate(model: type[M], table: dict[str, Any], source: str, folder: Path = 
             problem = f"give a table, as in {{ key = value }}, or leave it out (found {fault['input']!r:.60})"
         elif fault["type"] == "too_long":
             problem = "give at most {max_length:,}; there are more".format(**fault["ctx"])
+            problem += ", perhaps through decimal commas" * (fault["ctx"]["max_length"] <= 3)
         elif fault["type"] == "float_type" and isinstance(fault["input"], str):
             problem = f"give a number, without quotes or a unit (found {fault['input']!r:.60})"
         elif isinstance(fault["input"], dict):

@@ -3,9 +3,9 @@
 import json
 import os
 import re
+import secrets
 import shutil
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,16 @@ def check_file(out: str | Path | None, suffixes: Sequence[str], force: bool) -> 
         check_output(Path(out), force)
 
 
+def require_apart(out: str | Path | None, originals: Iterable[Path | None]) -> None:
+    """Not even --force replaces a scan or a raw recording by what was made of it."""
+    if (
+        out is not None
+        and Path(out).exists()
+        and any(each and each.exists() and each.samefile(out) for each in originals)
+    ):
+        raise InputError(f"{out} is an input of this command, and is never replaced; use another name.")
+
+
 def check_output(out: Path, force: bool, *, folder: bool = False) -> None:
     """Refuse, before any work is done, an output that could not be written afterwards."""
     if out.name.endswith(PARTIAL) or out.name in ("", ".."):
@@ -35,7 +45,7 @@ def check_output(out: Path, force: bool, *, folder: bool = False) -> None:
     if out.is_dir() and not (folder and _is_ours(out)):
         raise InputError(f"{out} is a folder that this command did not make, and is never replaced; use another name.")
     if out.exists() and not force and not (out.is_dir() and not any(out.iterdir())):
-        raise InputError(f"{out} exists; pass --force to replace it, or use another name.")
+        raise InputError(f"{out} exists; pass --force (force=True) to replace it, or use another name.")
     parent = next(path for path in out.absolute().parents if path.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise InputError(f"{out} cannot be written: {parent} is not a writable folder.")
@@ -44,13 +54,17 @@ def check_output(out: Path, force: bool, *, folder: bool = False) -> None:
 @contextmanager
 def scratch_beside(out: Path) -> Iterator[Path]:
     """A hidden folder on the same file system. Any that a killed process left for `out` is removed."""
-    out.parent.mkdir(parents=True, exist_ok=True)
+    out = _behind_links(out)
     for old in out.parent.glob(f".*{PARTIAL}"):
         owner = re.fullmatch(rf"\.{re.escape(out.name)}\.(\d{{1,9}})-\w+\{PARTIAL}", old.name)
         if owner and not psutil.pid_exists(int(owner[1])):
             shutil.rmtree(old, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=f".{out.name}.{os.getpid()}-", suffix=PARTIAL, dir=out.parent) as folder:
-        yield Path(folder)
+    folder = out.with_name(f".{out.name}.{os.getpid()}-{secrets.token_hex(4)}{PARTIAL}")
+    folder.mkdir(parents=True)  # not by tempfile: on Windows, what is made in its folders stays private
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
@@ -59,13 +73,13 @@ def whole_file(out: Path) -> Iterator[Path]:
     with scratch_beside(out) as folder:
         draft = folder / f"draft{out.suffix.lower()}"
         yield draft
-        draft.replace(out)
+        draft.replace(_behind_links(out))
 
 
 @contextmanager
 def resumable(out: Path, job: Mapping[str, Any], force: bool) -> Iterator[Path]:
     """The folder `OUT.partial`, holding whatever an earlier run of the same `job` left in it."""
-    partial = Path(f"{out}{PARTIAL}")
+    partial = Path(f"{_behind_links(out)}{PARTIAL}")
     description = json.dumps(job, sort_keys=True)
     if partial.exists():
         _require_abandoned(partial)
@@ -90,20 +104,32 @@ def whole_folder(out: Path, job: Mapping[str, Any], force: bool) -> Iterator[Pat
     check_output(out, force, folder=True)
     with resumable(out, job, force) as partial:
         yield partial
-    if not out.exists():
+    check_output(out, force, folder=True)  # again, since hours may have passed
+    if (out := _behind_links(out)).exists():
+        _replace_folder(out, partial)
+    else:
         partial.rename(out)
-        return
-    with scratch_beside(out) as scratch:  # so that no half-deleted folder is left to resume from
-        new = partial.rename(scratch / out.name)
-        if not exchange(new, out):
-            old = out.rename(tempfile.mkdtemp(prefix=f"{out.name}.old-", dir=out.parent) / Path(out.name))
-            new.rename(out)
-            old.parent.rename(new)
 
 
 def write_text(path: Path, text: str) -> None:
     with whole_file(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def _behind_links(out: Path) -> Path:
+    """A link to a larger disk stays one, and what it leads to is replaced."""
+    return out.resolve() if out.is_symlink() else out
+
+
+def _replace_folder(out: Path, partial: Path) -> None:
+    """The old one is deleted under a hidden name, so that no half of it is ever taken for work to resume."""
+    with scratch_beside(out) as scratch:
+        if exchange(hidden := partial.rename(scratch / out.name), out):
+            return
+        hidden.rename(partial)
+        old = out.rename(out.with_name(f"{out.name}.old-{secrets.token_hex(4)}"))
+        partial.rename(out)
+        old.rename(hidden)
 
 
 def _is_ours(folder: Path) -> bool:

@@ -3,10 +3,12 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import xarray as xr
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
@@ -28,6 +30,15 @@ Kind = Literal[
     "run",
     "reconstruction",
 ]
+_DIMENSIONS = {
+    "directivity": ("frequency", "direction"),
+    "cues": ("source", "frequency"),
+    "information": ("strength", "direction"),
+    "study": ("variant", "strength", "direction"),
+    "strength": ("frequency", "direction"),
+    "dataset": ("scene", "ping", "channel"),
+    "reconstruction": ("ping", "x", "y", "z"),
+} | dict.fromkeys(("recording", "hearing", "comparison"), ("ping", "channel"))
 FORMAT_VERSION, VERSION = 1, version("echotwin")
 RUN_FILE, STUDY_FILE = "run.nc", "study.nc"
 PathLike = str | Path
@@ -52,10 +63,16 @@ def provenance(kind: str, inputs: Mapping[str, Any], seed: int = 0) -> dict[str,
 def digests(table: Any) -> dict[str, str]:
     """The SHA-256 of each file that an input table names, so that work never resumes on a changed one."""
     if isinstance(table, Path):
-        with table.open("rb") as file:
-            return {str(table): hashlib.file_digest(file, "sha256").hexdigest()}
+        stat = table.stat()
+        return {str(table): _digest(table.resolve(), (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))}
     parts = vars(table).values() if isinstance(table, Model) else table if isinstance(table, tuple) else ()
     return {name: digest for part in parts for name, digest in digests(part).items()}
+
+
+@lru_cache(maxsize=256)
+def _digest(path: Path, version: tuple[int, ...]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def inputs_of(result: xr.Dataset) -> dict[str, Any]:
@@ -70,6 +87,11 @@ def origin_of(result: xr.Dataset) -> dict[str, str]:
 def name_of(result: Result) -> str:
     """What to call `result` in a message."""
     return f"the {result.attrs.get('kind', 'data')}" if isinstance(result, xr.Dataset) else str(result)
+
+
+def require_finite(values: np.ndarray, name: PathLike) -> None:
+    if not np.isfinite(values).all():
+        raise InputError(f"{name} holds values that are not finite numbers.")
 
 
 def write_netcdf(result: xr.Dataset, path: Path) -> None:
@@ -105,9 +127,19 @@ def open(path: PathLike) -> xr.Dataset:
     return result
 
 
+def with_its_dimensions(result: xr.Dataset) -> xr.Dataset:
+    """It is refused if selecting one value has cost it a dimension."""
+    needed = [*_DIMENSIONS.get(result.attrs.get("kind", ""), ()), *(["ear"] if "ears" in result else [])]
+    for lost in (name for name in needed if name not in result.dims):
+        raise InputError(
+            f"{name_of(result)} has lost its dimension `{lost}`; select by a list, as in isel({lost}=[0])."
+        )
+    return result
+
+
 def open_as(kind: Kind, source: Result) -> xr.Dataset:
     """`source`, opened if it is a path, and checked to be of `kind`."""
-    result = source if isinstance(source, xr.Dataset) else open(source)
+    result = with_its_dimensions(source) if isinstance(source, xr.Dataset) else open(source)
     if result.attrs.get("kind") != kind:
         raise InputError(f"{name_of(source)} is of the kind '{result.attrs.get('kind')}'; '{kind}' is needed here.")
     return result

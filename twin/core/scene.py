@@ -23,6 +23,11 @@ class Reflector(Moving):
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = Field(None, exclude_if=lambda name: not name)
 
     @property
+    def table(self) -> dict[str, Any]:
+        """As a scene file would give it, without defaults."""
+        return self.model_dump(mode="json", exclude_defaults=True) | self.model_dump(include={"shape"})
+
+    @property
     def label(self) -> str:
         """What pictures call it."""
         return self.name or (self.mesh.name if isinstance(self, MeshObject) else kind_of(self, "shape"))

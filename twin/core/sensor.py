@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Discriminator, Field, Tag, ValidationInfo, model_validator
 
-from twin.core.call import Call, Level, pascals
+from twin.core.call import Call, Level
 from twin.core.geometry import Placed
+from twin.core.levels import pascals
 from twin.core.model import FalseIsNone, File, Lowercase, Model, Number, Positive, is_record, kind_of
 from twin.core.motion import Moving
 from twin.core.tables import MOST_ROWS, Column, from_csv

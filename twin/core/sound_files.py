@@ -18,7 +18,9 @@ _LONGEST_METADATA = 2**20  # bytes
 def open_sound(path: Path) -> Iterator[soundfile.SoundFile]:
     """A WAV file that was cut short is refused, since libsndfile would read what is left without a word."""
     start, size = _chunks(path).get(b"data", (0, 0))
-    if size < _UNKNOWN_SIZE and (left := path.stat().st_size - start) < size:
+    if size >= _UNKNOWN_SIZE:
+        size = int.from_bytes(_chunk(path, b"ds64")[8:16], "little")  # where RF64 keeps it
+    if (left := path.stat().st_size - start) < size:
         raise InputError(
             f"{path} is cut short, with {left:,} of its {size:,} bytes of sound; "
             "copy it again, or save what is left from an audio editor."
@@ -31,15 +33,18 @@ def open_sound(path: Path) -> Iterator[soundfile.SoundFile]:
 
 
 def true_rate(path: Path, header_rate: int) -> int:
-    start, size = _chunks(path).get(b"guan", (0, 0))
-    with path.open("rb") as file:
-        file.seek(start)
-        metadata = file.read(min(size, _LONGEST_METADATA))
     try:
-        fields = GuanoFile.from_string(metadata)  # its reader of files refuses float and multichannel ones
+        fields = GuanoFile.from_string(_chunk(path, b"guan"))  # its own reader refuses float and multichannel files
         return int(float(fields.get("Samplerate") or 0) or header_rate * float(fields.get("TE") or 1))
     except (ValueError, OverflowError):
         raise InputError(f"{path}: its GUANO metadata is damaged; remove it, or give the rate with --rate.") from None
+
+
+def _chunk(path: Path, name: bytes) -> bytes:
+    start, size = _chunks(path).get(name, (0, 0))
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read(min(size, _LONGEST_METADATA))
 
 
 def _chunks(path: Path) -> dict[bytes, tuple[int, int]]:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from twin.core.directivity import decibels, over_directions, sources_of
+from twin.core.directivity import over_directions, sources_of
+from twin.core.levels import REFERENCE_PRESSURE, decibels
 from twin.core.results import origin_of
 from twin.core.sensor import Calibration, Sensor
 
@@ -67,13 +68,14 @@ def summarise(result: xr.Dataset | Sensor) -> dict[str, Any]:
                 for name in ("solver", "sample_rate", "recorded_rate", "retaken")
                 if name in result.attrs
             }
-            name, reference = ("peak_db_spl", 20e-6) if result.pressure.units == "Pa" else ("peak_db", 1)
+            name, reference = ("peak_db_spl", REFERENCE_PRESSURE) if result.pressure.units == "Pa" else ("peak_db", 1)
             figures[name] = decibels(peaks / reference).round(1).tolist()
         case "comparison":
             measures = result.drop_vars("envelope").fillna(np.inf).median("ping")
             for measure, values in measures.items():
                 known = [value if np.isfinite(value) else None for value in values.values.tolist()]
                 figures[str(measure)] = dict(zip(result.channel.values.tolist(), known, strict=True))
+            figures["units"] = "delays in s, level and spectral distance in dB"
             figures |= {"pings": sizes["ping"], "origins": list(result.attrs["origins"])}
         case "dataset":
             splits, counts = np.unique(result.split.values.tolist(), return_counts=True)
@@ -107,6 +109,7 @@ def _calibrated(sensor: Sensor) -> dict[str, Any]:
         "uncertainty": found.uncertainty,
         "residual": found.residual,
         "undetermined": list(found.undetermined),
+        "units": "s, m/s and m; gains in dB, and noise in dB SPL",
     }
 
 

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ RANGES = {
     "phase": (-1e7, 1e7),
 }
 Column = tuple[float, ...]
+_MISSPELT = 0.8  # the likeness to a known column, from which another is not passed over
 _UNIT = re.compile(r"[\s_]*[(\[]?(deg|degrees?|°|db|hz|khz)[)\]]?$")
 _THOUSANDS = re.compile(r"\d{1,3}[.,]\d{3}")
 COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A)")  # but not a spreadsheet's error, such as #DIV/0!
@@ -49,6 +51,9 @@ def read_rows(
     start, separator, header = _find_header(lines, required, optional, path)
     names = [_UNIT.sub("", cell) for cell in header]
     headings, rows = {name: header[names.index(name)] for name in (*required, *optional) if name in names}, []
+    for unknown in set(names) - headings.keys():
+        for meant in get_close_matches(unknown, set(optional) - headings.keys(), 1, _MISSPELT):
+            raise InputError(f"{path}: the column '{unknown}' is unknown; did you mean '{meant}'? If not, rename it.")
     filled = [
         (number, line)
         for number, line in enumerate(lines[start:], start + 1)

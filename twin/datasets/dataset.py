@@ -17,6 +17,7 @@ from twin.core import results
 from twin.core.errors import InputError, TwinError, require_choice, require_range, require_seed
 from twin.core.output import PARTIAL, resumable, whole_folder
 from twin.core.progress import announce, counted, progress, require_memory, say
+from twin.core.public import public
 from twin.core.recipe import Recipe
 from twin.core.scene import MOST_PINGS
 from twin.core.sensor import Sensor
@@ -33,6 +34,7 @@ _TRIAL = 0.5  # s of simulating, to estimate the rest
 _WORTH_A_PROCESS = 5.0  # s of work
 
 
+@public
 def dataset(
     recipe: Source | Recipe,
     out: results.PathLike,

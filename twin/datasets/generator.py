@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from twin.core.call import pascals
 from twin.core.errors import InputError
 from twin.core.geometry import GOLDEN
+from twin.core.levels import pascals
 from twin.core.recipe import Recipe
 from twin.core.scene import Thing
 from twin.datasets.arrangements import draw_solids, parts_of
@@ -122,9 +122,7 @@ def spread_splits(count: int, shares: Sequence[float], seed: int) -> np.ndarray:
 
 
 def _tables(things: Sequence[Thing]) -> list[dict[str, Any]]:
-    return [
-        thing.model_dump(mode="json", exclude_defaults=True) | thing.model_dump(include={"shape"}) for thing in things
-    ]
+    return [thing.table for thing in things]
 
 
 @lru_cache(maxsize=1)

@@ -1,10 +1,12 @@
 """Labels: the depth of the nearest surface along x, and the voxels that lie behind it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from twin.core.recipe import Region
+from twin.core.scene import Scene
 from twin.echoes._rays import FAR, depths
 from twin.echoes.bodies import Body, world_of
 
@@ -15,6 +17,13 @@ def depth_map(bodies: Sequence[Body], region: Region) -> np.ndarray:
     starts = np.stack(np.meshgrid([x[0] - region.size], y, z, indexing="ij"), axis=-1).reshape(-1, 3)
     reaches = depths(world_of(bodies), starts, np.array([1.0, 0, 0]))
     return np.where(reaches < FAR, starts[:, 0] + reaches, np.nan).reshape(len(y), len(z)).astype(np.float32)
+
+
+def label_at(scene: Scene, bodies: Sequence[Body], region: Region, time: float) -> np.ndarray:
+    """The voxels of a scene's `bodies`, in the frame of its sensor, as the call at `time` begins."""
+    ping = round(time / scene.call_interval) if scene.call_interval else 0
+    frame, moved = scene.sensor.pose_at(time, ping), (body.at(time, ping) for body in bodies)
+    return occupancy(depth_map([replace(body, pose=frame.seeing(body.pose)) for body in moved], region), region)
 
 
 def occupancy(depth: np.ndarray, region: Region) -> np.ndarray:

@@ -6,11 +6,13 @@ from typing import Any
 
 from twin.core import results
 from twin.core.errors import require_range
+from twin.core.public import public
 from twin.core.scene import Scene
 from twin.datasets.store import FILES
 from twin.scenes import load_scene
 
 
+@public
 def scene_of(dataset: results.Result, index: int, *, varied: bool = True) -> Scene:
     """The scene `index`, with its own sensor and medium, or unless `varied` the recipe's. Its files are the store's."""
     data = results.open_as("dataset", dataset)

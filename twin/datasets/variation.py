@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from twin.core.levels import decibels
 from twin.core.recipe import Clutter, Floor, Objects, Recipe, Variation
 from twin.core.scene import Box, Thing
 from twin.core.sensor import Microphone, Transducer
@@ -58,7 +59,7 @@ def _transducer(
         gains = own.response(frequencies) if own.response else np.ones(len(frequencies))
         changes["response"] = {
             "frequency": frequencies.tolist(),
-            "level": (levels + 20 * np.log10(np.abs(gains))).round(2).tolist(),
+            "level": (levels + decibels(gains)).round(2).tolist(),
             "phase": np.angle(gains, deg=True).round(2).tolist() if np.iscomplex(gains).any() else [],
         }
     return changes

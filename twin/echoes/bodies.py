@@ -49,6 +49,10 @@ class Body:
     def convex(self) -> bool:
         return self.shape.panels.is_convex and not self.room
 
+    @property
+    def may_be_a_room(self) -> bool:
+        return self.looks_inward or self.thing.room
+
     @cached_property
     def two_sided(self) -> bool:
         return self.room or not self.shape.panels.is_closed

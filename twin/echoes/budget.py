@@ -8,8 +8,10 @@ from scipy.optimize import brentq
 
 from twin.core.errors import require_range
 from twin.core.geometry import Placed, normalised, unit_vectors
+from twin.core.levels import REFERENCE_PRESSURE, decibels
 from twin.core.medium import Medium
 from twin.core.model import validate
+from twin.core.public import public
 from twin.core.sensor import Sensor
 from twin.echoes.sonar import Aperture, Sonar
 from twin.scenes import Source, load_sensor
@@ -17,6 +19,7 @@ from twin.scenes import Source, load_sensor
 _RANGES = (0.01, 1e4)  # m
 
 
+@public
 def budget(
     sensor: Source | Sensor,
     *,
@@ -64,7 +67,7 @@ def budget(
     figures = terms(distance)
     figures["echo_level_db_spl"] = level = sum(figures.values(), np.zeros(1))
     if (noise := sensor.noise_levels).all():
-        figures["noise_db_spl"] = floor = 20 * np.log10(noise / 20e-6)
+        figures["noise_db_spl"] = floor = decibels(noise / REFERENCE_PRESSURE)
         gains = 10 * np.log10(len(call) / 2) - floor  # duration × the noise's bandwidth
         figures["matched_filter_snr_db"] = level + gains
 

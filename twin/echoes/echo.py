@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from twin.core.errors import require_choice, require_range, require_seed
 from twin.core.export import check_export, save
 from twin.core.progress import progress, require_memory, say
+from twin.core.public import public
 from twin.core.ranges import parse_frequencies
 from twin.core.recording import make_recording
-from twin.core.results import PathLike, variable
+from twin.core.results import PathLike, digests, variable
 from twin.core.scene import MOST_PINGS, Scene
 from twin.core.sensor import Sensor
 from twin.echoes.engine import Moment, echoes
@@ -22,8 +23,10 @@ from twin.echoes.staging import first_moment, later_moment
 from twin.scenes import Source, load_scene, load_sensor
 
 _LEAST_PATH = 6.0  # m
+_WIDEST_SENSOR = 5.0  # m, beyond which its positions were likely typed in mm or cm
 
 
+@public
 def echo(
     scene: Source | Scene,
     out: PathLike | None = None,
@@ -73,6 +76,8 @@ def echo(
     if pings is not None:
         require_range("--pings", pings, 1, MOST_PINGS)
         scene = scene.model_copy(update={"pings": pings})
+    if (span := np.ptp(scene.sensor.positions, axis=0).max()) > _WIDEST_SENSOR:
+        say(f"Check the sensor: it is {span:.3g} m across, since positions are in metres.")
     with_transfer = None if frequencies is None else _stage(scene, (frequencies[0], frequencies[-1]), solver)
 
     first, plan = _stage(scene, scene.sensor.call.band, solver)
@@ -123,7 +128,8 @@ def _record(scene: Scene, first: Moment, plan: Plan, duration: float | None, see
         chain.recorded(pressure, np.random.default_rng(seed)),
         chain.mixed(direct, span) if direct else None,
     )
-    recording = make_recording(pressure, sensor, {"scene": scene.model_dump(mode="json")}, seed, alone)
+    inputs = {"scene": scene.model_dump(mode="json"), "files": digests(scene.objects)}
+    recording = make_recording(pressure, sensor, inputs, seed, alone)
     if interval:
         recording.coords["call_start"] = variable("ping", np.arange(scene.pings) * interval / rate, "s")
     return recording

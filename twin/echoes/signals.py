@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from twin.core.call import pascals
+from twin.core.levels import pascals
 from twin.core.recording import span_of
 from twin.core.sensor import Sensor
 from twin.echoes.doppler import by_speed

@@ -39,7 +39,7 @@ def _around(sonar: Sonar, bodies: Sequence[Body], when: str) -> list[Body]:
                 "positions are in metres, and a mesh needs the right `units`."
             )
         inside = body.room or body.thing.room or any(map(body.encloses, sonar.positions))
-        if inside and not (body.looks_inward or body.thing.room):
+        if inside and not body.may_be_a_room:
             remedy = "check its position and size, which are in metres, or give it `room = true`"
             raise InputError(f"object[{number}] encloses the sensor{when}; {'use fewer pings' if when else remedy}.")
         checked.append(replace(body, room=inside))

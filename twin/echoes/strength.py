@@ -10,12 +10,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from twin.core.directions import parse_directions
-from twin.core.directivity import decibels
 from twin.core.errors import InputError, require_choice
 from twin.core.export import check_export, save
 from twin.core.geometry import Pose, unit_vectors
+from twin.core.levels import decibels
 from twin.core.model import require_units, validate
 from twin.core.progress import progress, require_memory, say
+from twin.core.public import public
 from twin.core.ranges import parse_frequencies
 from twin.core.results import PathLike, digests, provenance, variable
 from twin.core.scene import Target
@@ -30,6 +31,7 @@ _LARGEST = 1e4  # wavelengths
 _AROUND = np.column_stack([np.arange(0, 360, 5), np.zeros(72)])
 
 
+@public
 def strength(
     mesh: PathLike | Mapping[str, Any],
     out: PathLike | None = None,

@@ -10,7 +10,7 @@ from twin.core.errors import InputError
 from twin.core.medium import Medium
 from twin.core.progress import progress, require_memory
 from twin.core.recording import without_direct
-from twin.core.results import Result, variable
+from twin.core.results import Result, require_finite, variable
 from twin.hearing.cochlea import CENTRES, WIDTH, Cochlea
 from twin.hearing.coincidence import DelayLines, echoes
 from twin.hearing.spectrum import SPACINGS, ripple
@@ -29,8 +29,7 @@ class Glint(NamedTuple):
 def listen(source: Result) -> xr.Dataset:
     recording, name = results.open_as("recording", source), results.name_of(source)
     pressure = without_direct(recording).transpose("ping", "channel", "time").values
-    if not np.isfinite(pressure).all():
-        raise InputError(f"{name} holds samples that are not finite numbers.")
+    require_finite(pressure, name)
     used, cochlea = _swept_channels(recording, name), Cochlea(recording.attrs["sample_rate"])
     call, start, samples = cochlea(recording.call.values), float(recording.time[0]), cochlea(pressure[0, 0]).shape[1]
     shape = pressure.shape[:2]

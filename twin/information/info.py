@@ -10,6 +10,7 @@ from twin.core.directivity import directions_of, over_directions
 from twin.core.errors import require_range, require_seed
 from twin.core.export import check_export, save
 from twin.core.progress import announce, counted, progress, say
+from twin.core.public import public
 from twin.core.ranges import parse_values
 from twin.core.results import PathLike, variable
 from twin.core.workers import CORES
@@ -23,6 +24,7 @@ from twin.information.sonar import Hearer, Sonar
 _UNITS = {"area_of_confusion": "sr", "angular_error": "degree", "draws": "1"}
 
 
+@public
 def info(
     directivity: Hearer,
     out: PathLike | None = None,

@@ -11,6 +11,7 @@ from twin.core.directivity import directions_of
 from twin.core.errors import InputError, require_seed
 from twin.core.export import check_export, save
 from twin.core.geometry import unit_vectors
+from twin.core.public import public
 from twin.core.results import PathLike, variable
 from twin.information.channel import Channel, Echoes
 from twin.information.estimate import bits, generator
@@ -20,6 +21,7 @@ from twin.information.prior import Prior
 from twin.information.sonar import Hearer, Sonar
 
 
+@public
 def posterior(
     directivity: Hearer,
     out: PathLike | None = None,

@@ -9,17 +9,18 @@ from plotly.colors import get_colorscale
 from scipy.spatial import KDTree
 
 from twin.core.coverage import Triangulation
-from twin.core.directivity import decibels, directions_of, over_directions, sources_of
+from twin.core.directivity import directions_of, over_directions, sources_of
 from twin.core.geometry import equal_area_directions, is_frontal, unit_vectors
-from twin.pages.panels import Choice, Control, Figure, Panel, Stack, along_axes, flat, marks, plain, spatial, surface
+from twin.core.levels import decibels
+from twin.pages.panels import Chart, Choice, Control, Panel, Stack, along_axes, flat, marks, plain, spatial, surface
 from twin.plots.figure import spread
 from twin.plots.maps import nearest_directions
-from twin.plots.strength import swept_angle
+from twin.plots.strength import STRENGTH_RANGE, swept_angle
 
 _MOST_VALUES, _MOST_DIRECTIONS, _MOST_STEPS = 2_000_000, 12_000, 200  # in one panel
 _RANGE = 30.0  # dB
 _PIXEL = 1.5  # degrees
-_EYE = (1.7, 0.95, 0.55)
+_EYE = (1.95, 1.1, 0.6)
 
 
 def directivity_panels(directivity: xr.Dataset) -> list[Panel]:
@@ -31,9 +32,9 @@ def directivity_panels(directivity: xr.Dataset) -> list[Panel]:
     relative, colours = np.maximum(levels - tops, -_RANGE), _colours("viridis", -_RANGE, 0, "dB")
     peaks = [f"0 dB is {top:.1f} dB re a point source" for top in tops.ravel()]
     stack, title = Stack(relative, controls), {"text": Choice(controls[0], peaks), "font": {"size": 14}}
-    figures = [_head(shown)] if "mesh_vertices" in shown else []
-    figures += [_beam(directions, stack, colours), _map(directions, stack, colours, title=title)]
-    return [Panel("How loud each direction is. Drag a 3D view to turn it, and scroll to zoom.", figures, controls)]
+    charts = [_head(shown)] if "mesh_vertices" in shown else []
+    charts += [_beam(directions, stack, colours), _map(directions, stack, colours, title=title)]
+    return [Panel("How loud each direction is. Drag a 3D view to turn it, and scroll to zoom.", charts, controls)]
 
 
 def information_panels(result: xr.Dataset) -> list[Panel]:
@@ -44,7 +45,7 @@ def information_panels(result: xr.Dataset) -> list[Panel]:
     names, strengths = result.variant.values.tolist() if is_study else ["mean"], shown.strength.values
     middle = np.interp(strengths, result.strength, means[0]) >= means[0].max() / 2
     controls = (
-        Control("variant", names, is_menu=True),
+        Control("variant", names, is_menu=True, is_hidden=not is_study),
         Control("reflector strength", [f"{each:g} dB" for each in strengths], int(middle.argmax())),
     )
     bits, top = shown.information.values.reshape(len(names), len(strengths), -1), float(shown.information.max())
@@ -61,13 +62,13 @@ def information_panels(result: xr.Dataset) -> list[Panel]:
         "y1": 1,
         "line": {"dash": "dot", "width": 1},
     }
-    figures = (
+    charts = (
         _map(directions_of(shown), Stack(bits, controls), _colours("magma", 0, max(top, 1), "bits")),
         flat(
             curves, "reflector strength (dB)", "mean information (bits)", shapes=[rule], yaxis={"rangemode": "tozero"}
         ),
     )
-    return [Panel("How many bits one echo tells about its direction.", figures, controls)]
+    return [Panel("How many bits one echo tells about its direction.", charts, controls)]
 
 
 def strength_panels(result: xr.Dataset) -> list[Panel]:
@@ -75,13 +76,13 @@ def strength_panels(result: xr.Dataset) -> list[Panel]:
     angle, frequency = swept_angle(shown), _frequencies(shown)
     shown = shown.sortby(angle) if angle else shown
     levels, top = Stack(shown.target_strength.values, (frequency,)), float(shown.target_strength.max())
-    low = max(float(shown.target_strength.min()), top - 50)
+    low = max(float(shown.target_strength.min()), top - STRENGTH_RANGE)
     if angle:
         curve = {"x": shown[angle].values, "y": levels, "mode": "lines+markers", "marker": {"size": 3}}
-        figure = flat([curve], f"{angle} (degrees)", "dB re 1 m²", yaxis={"range": [low - 2, top + 2]})
+        chart = flat([curve], f"{angle} (degrees)", "dB re 1 m²", yaxis={"range": [low - 2, top + 2]})
     else:
-        figure = _map(directions_of(shown), levels, _colours("viridis", low, top, "dB re 1 m²"))
-    return [Panel("Target strength, with the sonar lying in each direction.", [figure], [frequency])]
+        chart = _map(directions_of(shown), levels, _colours("viridis", low, top, "dB re 1 m²"))
+    return [Panel("Target strength, with the sonar lying in each direction.", [chart], [frequency])]
 
 
 def _thinned(result: xr.Dataset, along: str, layers: int) -> xr.Dataset:
@@ -104,11 +105,11 @@ def _colours(scale: str, low: float, high: float, unit: str) -> dict[str, Any]:
         "colorscale": get_colorscale(scale),
         "cmin": low,
         "cmax": high,
-        "colorbar": {"title": {"text": unit}, "thickness": 12},
+        "colorbar": {"title": {"text": unit}, "thickness": 12, "len": 0.7, "xpad": 16},
     }
 
 
-def _map(directions: np.ndarray, values: Stack, colours: dict[str, Any], **layout: Any) -> Figure:
+def _map(directions: np.ndarray, values: Stack, colours: dict[str, Any], **layout: Any) -> Chart:
     widest = 90 if is_frontal(directions).all() else 180
     azimuths, elevations = (np.arange(_PIXEL / 2 - end, end, _PIXEL) for end in (widest, 90))
     nearest = nearest_directions(directions, unit_vectors(*np.meshgrid(azimuths, elevations)))
@@ -121,7 +122,7 @@ def _map(directions: np.ndarray, values: Stack, colours: dict[str, Any], **layou
     return flat([image], "azimuth (degrees; + is left)", "elevation (degrees)", coloraxis=colours, **axes, **layout)
 
 
-def _head(directivity: xr.Dataset) -> Figure:
+def _head(directivity: xr.Dataset) -> Chart:
     vertices = 1e3 * directivity.mesh_vertices.values
     traces = (
         surface(vertices, directivity.mesh_faces.values, color="#cdbfb1", hoverinfo="skip"),
@@ -131,7 +132,7 @@ def _head(directivity: xr.Dataset) -> Figure:
     return spatial(traces, "mm", np.array([middle - reach, middle + reach]), _EYE, "the mesh that was solved")
 
 
-def _beam(directions: np.ndarray, levels: Stack, colours: dict[str, Any]) -> Figure:
+def _beam(directions: np.ndarray, levels: Stack, colours: dict[str, Any]) -> Chart:
     colours = colours | {"showscale": False}
     if len(triangles := Triangulation(directions).triangles):
         is_inward = np.linalg.det(directions[triangles])[:, None] < 0

@@ -6,13 +6,14 @@ import numpy as np
 import xarray as xr
 from plotly.colors import qualitative
 
-from twin.core.directivity import decibels
+from twin.core.levels import decibels
 from twin.core.recording import without_direct
 from twin.core.scene import Scene
 from twin.echoes.bodies import Body
 from twin.meshes.display import thinned
 from twin.meshes.topology import new_mesh
-from twin.pages.panels import Control, Figure, Panel, Stack, flat, marks, plain, spatial, surface
+from twin.pages.panels import Chart, Control, Panel, Stack, flat, marks, plain, spatial, surface
+from twin.plots.comparison import side_names
 from twin.plots.figure import spread
 from twin.plots.signals import compressed_levels
 
@@ -30,19 +31,17 @@ def recording_panels(recording: xr.Dataset) -> list[Panel]:
         "y": Stack(ends.reshape(*pressure.shape[:2], -1), (ping, channel)),
     }
     peak, unit = 1.05 * float(np.abs(ends).max()) or 1.0, "Pa" if shown.pressure.units == "Pa" else "uncalibrated"
-    figures = (
+    charts = (
         flat([wave | {"line": {"width": 1}}], _TIME, f"pressure ({unit})", yaxis={"range": [-peak, peak]}),
-        echo_figure(shown, pressure, ping),
+        echo_chart(shown, pressure, ping),
     )
     left_out = ", without the direct sound," * ("direct" in recording)
     return [
-        Panel(
-            f"The waveform{left_out} and the echoes after the matched filter. Drag to zoom.", figures, (ping, channel)
-        )
+        Panel(f"The waveform{left_out} and the echoes after the matched filter. Drag to zoom.", charts, (ping, channel))
     ]
 
 
-def echo_figure(signals: xr.Dataset, pressure: np.ndarray, by: Control) -> Figure:
+def echo_chart(signals: xr.Dataset, pressure: np.ndarray, by: Control) -> Chart:
     """`pressure` has the shape (option of `by`, channel, time)."""
     some = spread(pressure.shape[1], _MOST_CHANNELS)
     levels = _pooled(compressed_levels(pressure[:, some], signals.call.values), np.maximum)
@@ -51,9 +50,8 @@ def echo_figure(signals: xr.Dataset, pressure: np.ndarray, by: Control) -> Figur
         {"x": times, "y": Stack(own, (by,)), "name": plain(name), "line": {"width": 1}}
         for name, own in zip(signals.channel.values[some], levels.swapaxes(0, 1), strict=True)
     ]
-    return flat(
-        curves, "delay (ms)", "dB re the call at 1 m", showlegend=True, yaxis={"range": [top - _RANGE, top + 5]}
-    )
+    low = np.clip(np.median(levels) - 10, top - 100, top - _RANGE)
+    return flat(curves, "delay (ms)", "dB re the call at 1 m", showlegend=True, yaxis={"range": [low, top + 5]})
 
 
 def comparison_panels(result: xr.Dataset) -> list[Panel]:
@@ -61,11 +59,11 @@ def comparison_panels(result: xr.Dataset) -> list[Panel]:
     levels = _pooled(decibels(shown.envelope.transpose("side", "ping", "channel", "time").values), np.maximum)
     times, top = _pooled(1e3 * shown.time.values, np.minimum), float(levels.max())
     curves = [
-        {"x": times, "y": Stack(own, (ping, channel)), "name": plain(f"{side} ({origin})"), "line": {"width": 1.3}}
-        for side, origin, own in zip("AB", result.attrs["origins"], levels, strict=True)
+        {"x": times, "y": Stack(own, (ping, channel)), "name": plain(name), "line": {"width": 1.3}}
+        for name, own in zip(side_names(result), levels, strict=True)
     ]
-    figure = flat(curves, "delay (ms)", "envelope (dB)", yaxis={"range": [top - _RANGE, top + 5]})
-    return [Panel("The two envelopes over one another. Drag to zoom.", [figure], (ping, channel))]
+    chart = flat(curves, "delay (ms)", "envelope (dB)", yaxis={"range": [top - _RANGE, top + 5]})
+    return [Panel("The two envelopes over one another. Drag to zoom.", [chart], (ping, channel))]
 
 
 def scene_panel(scene: Scene, bodies: Sequence[Body]) -> Panel:
@@ -78,9 +76,10 @@ def scene_panel(scene: Scene, bodies: Sequence[Body]) -> Panel:
     for index, body in enumerate(bodies):
         whole = new_mesh(body.points(body.shape.panels.vertices), body.shape.panels.faces)
         mesh, colour = thinned(whole, max(_MOST_FACES // len(bodies), 200)), qualitative.D3[index % len(qualitative.D3)]
-        is_around = body.thing.room or body.looks_inward
         style = {"name": plain(body.thing.label), "showlegend": True, "hoverinfo": "name", "color": colour}
-        traces.append(surface(mesh.vertices, mesh.faces, flatshading=True, opacity=0.15 if is_around else 1, **style))
+        traces.append(
+            surface(mesh.vertices, mesh.faces, flatshading=True, opacity=0.15 if body.may_be_a_room else 1, **style)
+        )
         points.append(whole.bounds)
     low, high = np.vstack(points).min(axis=0), np.vstack(points).max(axis=0)
     margin = 0.08 * max(high - low) + 0.01
@@ -90,12 +89,16 @@ def scene_panel(scene: Scene, bodies: Sequence[Body]) -> Panel:
     return Panel(caption, [spatial(traces, "m", np.array([low - margin, high + margin]), eye=(-0.5, -0.85, 0.35))])
 
 
+def ping_control(pings: np.ndarray) -> Control:
+    return Control("ping", list(map(str, pings)), is_hidden=pings.tolist() == [0])
+
+
 def _some_pings(result: xr.Dataset) -> tuple[xr.Dataset, Control, Control]:
     pings = spread(result.sizes["ping"], _MOST_PINGS)
     shown = result.isel(ping=pings, channel=spread(result.sizes["channel"], _MOST_CHANNELS))
     return (
         shown,
-        Control("ping", list(map(str, pings))),
+        ping_control(pings),
         Control("channel", shown.channel.values.tolist(), is_menu=True),
     )
 

@@ -1,6 +1,6 @@
-"""A report's panels: Plotly figures, parts of which follow the sliders and menus above them.
+"""A report's panels: Plotly charts, parts of which follow the sliders and menus above them.
 
-A figure is Plotly's own table of `data` and `layout`, in which any value may be an array, a `Stack` or a `Choice`.
+A chart is Plotly's own table of `data` and `layout`, in which any value may be an array, a `Stack` or a `Choice`.
 `report.js` looks up the last two.
 """
 
@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-Figure = dict[str, Any]
+Chart = dict[str, Any]
+_LIGHT = {"x": 3e4, "y": 6e4, "z": 1e5}
 _BLANK = 2**16 - 1  # stands for NaN among the levels that a number is rounded to
 
 
@@ -22,6 +23,7 @@ class Control:
     options: Sequence[str]
     start: int = 0
     is_menu: bool = False
+    is_hidden: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Choice:
 @dataclass(frozen=True)
 class Panel:
     caption: str
-    figures: Sequence[Figure]
+    charts: Sequence[Chart]
     controls: Sequence[Control] = ()
 
 
@@ -56,7 +58,7 @@ def plain(text: object) -> str:
     return html.escape(str(text), quote=False)
 
 
-def flat(traces: Iterable[dict[str, Any]], x: str, y: str, **layout: Any) -> Figure:
+def flat(traces: Iterable[dict[str, Any]], x: str, y: str, **layout: Any) -> Chart:
     """`x` and `y` are the titles of the axes."""
     axes = {
         name: {"title": {"text": title}, "zeroline": False, "automargin": True, **layout.pop(name, {})}
@@ -69,7 +71,7 @@ def flat(traces: Iterable[dict[str, Any]], x: str, y: str, **layout: Any) -> Fig
     }
 
 
-def spatial(traces: Iterable[Any], unit: str, bounds: np.ndarray, eye: Sequence[float], title: Any = "") -> Figure:
+def spatial(traces: Iterable[Any], unit: str, bounds: np.ndarray, eye: Sequence[float], title: Any = "") -> Chart:
     """To scale, within `bounds` (2, 3), and first seen from `eye`."""
     scene = {
         f"{axis}axis": {"title": {"text": f"{axis} ({unit})"}, "range": ends.tolist(), "showspikes": False, "nticks": 5}
@@ -87,7 +89,14 @@ def spatial(traces: Iterable[Any], unit: str, bounds: np.ndarray, eye: Sequence[
 def surface(vertices: np.ndarray, faces: np.ndarray, **style: Any) -> dict[str, Any]:
     lighting = {"ambient": 0.62, "diffuse": 0.55, "specular": 0.1, "vertexnormalsepsilon": 0, "facenormalsepsilon": 0}
     corners = dict(zip("ijk", np.reshape(faces, (-1, 3)).T, strict=True))
-    return {"type": "mesh3d", **along_axes(np.reshape(vertices, (-1, 3)).T), **corners, "lighting": lighting, **style}
+    return {
+        "type": "mesh3d",
+        **along_axes(np.reshape(vertices, (-1, 3)).T),
+        **corners,
+        "lighting": lighting,
+        "lightposition": _LIGHT,
+        **style,
+    }
 
 
 def marks(points: np.ndarray, names: Iterable[object], **style: Any) -> dict[str, Any]:
@@ -108,7 +117,7 @@ class Packer:
     def __call__(self, node: Any, controls: Sequence[Control] = ()) -> Any:
         match node:
             case Panel():
-                return self(node.figures, node.controls)
+                return self(node.charts, node.controls)
             case Choice():
                 return {"by": [controls.index(node.by)], "options": self(node.options, controls)}
             case Stack():

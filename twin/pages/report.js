@@ -35,8 +35,8 @@ function linkCameras(view, views) {
   });
 }
 
-async function draw({view, figure, controls, views}) {
-  const {data, layout} = resolved(figure, controls.map(control => Number(control.value))), isNew = !view.layout;
+async function draw({view, chart, controls, views}) {
+  const {data, layout} = resolved(chart, controls.map(control => Number(control.value))), isNew = !view.layout;
   await Plotly.react(view, data, {...layout, uirevision: "kept"}, CONFIG);
   view.dataset.draws = Number(view.dataset.draws ?? 0) + 1;
   if (!layout.scene) return;
@@ -61,9 +61,9 @@ async function drawWaiting() {
   await draw(job);
 }
 
-function connect(element, figures) {
-  const [controls, views] = ["input, select", ".figures > div"].map(query => [...element.querySelectorAll(query)]);
-  const jobs = views.map((view, index) => ({view, figure: figures[index], controls, views}));
+function connect(element, charts) {
+  const [controls, views] = ["input, select", ".charts > div"].map(query => [...element.querySelectorAll(query)]);
+  const jobs = views.map((view, index) => ({view, chart: charts[index], controls, views}));
   const label = () => element.querySelectorAll("input").forEach(slider => {
     slider.nextElementSibling.value = slider.ariaValueText = JSON.parse(slider.dataset.options)[slider.value];
   });
@@ -71,7 +71,7 @@ function connect(element, figures) {
   for (const control of controls) {
     control[control.type === "range" ? "oninput" : "onchange"] = () => { label(); jobs.forEach(request); };
   }
-  jobs.filter(job => !job.figure.layout.scene).forEach(request);
+  jobs.filter(job => !job.chart.layout.scene).forEach(request);
   new IntersectionObserver(entries => { // 3D is costly, and waits until it is seen
     if (entries.at(-1).isIntersecting) jobs.filter(job => !job.view.layout).forEach(request);
   }).observe(element);

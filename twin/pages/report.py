@@ -5,7 +5,6 @@ import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath, PureWindowsPath
-from textwrap import shorten
 from typing import Any
 
 import numpy as np
@@ -21,10 +20,10 @@ _DOTS_PER_INCH = 110
 
 @dataclass(frozen=True)
 class Section:
-    """`figures` are those that its command prints, and `inputs` what made it."""
+    """`summary` is what its command prints, and `inputs` what made it."""
 
     name: str
-    figures: dict[str, Any]
+    summary: dict[str, Any]
     panels: Sequence[Panel]
     picture: Figure
     inputs: dict[str, Any]
@@ -45,12 +44,12 @@ def report_page(title: str, notes: Sequence[str], sections: Sequence[Section], v
 
 def _filled(section: Section) -> dict[str, Any]:
     section.picture.savefig(picture := io.BytesIO(), format="png", dpi=_DOTS_PER_INCH)
-    figures = {name: value for name, value in section.figures.items() if name not in ("kind", "origin")}
+    summary = {name: value for name, value in section.summary.items() if name not in ("kind", "origin")}
     inputs = list(_rows(section.inputs))
     return {
         "name": section.name,
-        "tags": [section.figures[name] for name in ("kind", "origin") if name in section.figures],
-        "figures": [row for name, value in figures.items() for row in _rows(value, name.replace("_", " "), ": ")],
+        "tags": [section.summary[name] for name in ("kind", "origin") if name in section.summary],
+        "summary": [row for name, value in summary.items() for row in _rows(value, name.replace("_", " "), ": ")],
         "panels": section.panels,
         "picture": base64.b64encode(picture.getvalue()).decode(),
         "inputs": inputs[:_MOST_INPUTS]
@@ -68,7 +67,7 @@ def _rows(value: Any, key: str = "", joint: str = ".") -> Iterator[tuple[str, st
             yield from _rows(part, f"{key}[{number}]", joint)
     elif value is not None and (np.isscalar(value) or len(value)):
         text = as_text(_without_folders(value))
-        yield key, text if len(text) <= _LONGEST_VALUE else shorten(text, _LONGEST_VALUE, placeholder=" …")
+        yield key, text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
 
 
 def _without_folders(value: Any) -> Any:

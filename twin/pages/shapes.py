@@ -7,8 +7,8 @@ import xarray as xr
 
 from twin.core.recipe import Region
 from twin.meshes.voxels import surface_of
-from twin.pages.echoes import echo_figure
-from twin.pages.panels import Choice, Control, Figure, Panel, plain, spatial, surface
+from twin.pages.echoes import echo_chart, ping_control
+from twin.pages.panels import Chart, Choice, Control, Panel, plain, spatial, surface
 
 MOST_SHAPES = 12
 _FILLED = "A shape is filled behind what the sensor sees, and coloured by its distance along x."
@@ -16,10 +16,10 @@ _FILLED = "A shape is filled behind what the sensor sees, and coloured by its di
 
 def reconstruction_panel(result: xr.Dataset, pings: np.ndarray, truth: np.ndarray | None) -> Panel:
     """`truth` has the voxels of each of `pings`, where the scene is known."""
-    control, region = Control("ping", list(map(str, pings))), Region.of(result)
+    control, region = ping_control(result.ping.values[pings]), Region.of(result)
     shapes = {} if truth is None else {"true": truth - 0.5}
     shapes["reconstructed"] = result.probability.values[pings] - result.attrs["threshold"]
-    return Panel(_FILLED, _figures(shapes, region, control), [control])
+    return Panel(_FILLED, _charts(shapes, region, control), [control])
 
 
 def dataset_panel(dataset: xr.Dataset, scenes: np.ndarray, margins: Mapping[str, np.ndarray]) -> Panel:
@@ -28,12 +28,12 @@ def dataset_panel(dataset: xr.Dataset, scenes: np.ndarray, margins: Mapping[str,
     control = Control("scene", [f"{scene}, {each.split.item()}" for scene, each in zip(scenes, shown, strict=True)])
     shapes = {"true": np.array([each.occupancy.values for each in shown]) - 0.5}
     shapes |= {f"reconstructed by {name}": values for name, values in margins.items()}
-    figures = _figures(shapes, Region.of(dataset), control)
-    echoes = echo_figure(dataset, np.array([each.pressure.values for each in shown]), control)
-    return Panel(f"A scene and its first ping. {_FILLED}", [*figures, echoes], [control])
+    charts = _charts(shapes, Region.of(dataset), control)
+    echoes = echo_chart(dataset, np.array([each.pressure.values for each in shown]), control)
+    return Panel(f"A scene and its first ping. {_FILLED}", [*charts, echoes], [control])
 
 
-def _figures(shapes: Mapping[str, np.ndarray], region: Region, by: Control) -> Sequence[Figure]:
+def _charts(shapes: Mapping[str, np.ndarray], region: Region, by: Control) -> Sequence[Chart]:
     """Each of `shapes` has a grid for each option of `by`, which is positive where it is filled."""
     centres = region.voxel_centres
     bounds = centres[:, [0, -1]].T + np.array([[-1], [1]]) * region.size / region.voxels
@@ -50,6 +50,6 @@ def _figures(shapes: Mapping[str, np.ndarray], region: Region, by: Control) -> S
         return surface(mesh.vertices, mesh.faces, intensity=mesh.vertices.reshape(-1, 3)[:, 0], **colours)
 
     return [
-        spatial([Choice(by, list(map(trace, grids)))], "m", bounds, (-1.7, -1.05, 0.6), plain(name))
+        spatial([Choice(by, list(map(trace, grids)))], "m", bounds, (-1.9, -1.15, 0.65), plain(name))
         for name, grids in shapes.items()
     ]

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure, SubFigure
 
-from twin.core.directivity import decibels
+from twin.core.levels import decibels
 from twin.plots.figure import legend, new_figure, spread
 
 _RANGE = 40  # dB
@@ -13,7 +13,7 @@ _SHOWN = {"delay": (1e6, "µs"), "level": (1, "dB"), "envelope_correlation": (1,
 
 def plot_comparison(result: xr.Dataset) -> Figure:
     """The first ping's envelopes on each channel; and of a scan, every ping of the first channel, and the measures."""
-    names = [f"{side} ({origin})" for side, origin in zip("AB", result.attrs["origins"], strict=True)]
+    names = side_names(result)
     strong = result.envelope > 0.05 * result.envelope.max(["channel", "time"])
     times = result.time.values[
         strong.sel(side="b").any(["ping", "channel"]).values | ~strong.sel(side="b").any().values
@@ -37,6 +37,10 @@ def plot_comparison(result: xr.Dataset) -> Figure:
     if is_scan:
         _draw_scan(panels[1, 0], shown, names)
     return figure
+
+
+def side_names(result: xr.Dataset) -> list[str]:
+    return list(map("{} ({})".format, result.attrs.get("sides", "AB"), result.attrs["origins"]))
 
 
 def _draw_scan(figure: SubFigure, result: xr.Dataset, names: list[str]) -> None:

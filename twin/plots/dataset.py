@@ -55,6 +55,7 @@ def _draw_statistics(figure: SubFigure, data: xr.Dataset) -> None:
             shapes.bar(data["shape"].values, data[name].sum("scene"), color=colour, label=name)
     shapes.set_ylabel("objects")
     shapes.margins(y=0.3)
+    shapes.tick_params("x", labelrotation=35, labelsize="small")
     legend(shapes)
     counts.bar(*np.unique(data.kept.sum("shape"), return_counts=True))
     counts.set(xlabel="objects in a scene", ylabel="scenes")
@@ -65,10 +66,10 @@ def _draw_statistics(figure: SubFigure, data: xr.Dataset) -> None:
         / len(data.x)
     )
     filled.hist(shares, 30)
-    filled.set_xlabel(f"voxels occupied (%); mean {shares.mean():.1f}")
+    filled.set_xlabel(f"voxels occupied (%)\nmean {shares.mean():.1f}")
     if "energy" not in data:
         energies.set_axis_off()
         return
     weakest = data.energy.values.min(axis=1)
     energies.hist(weakest[weakest > -200], 30)
-    energies.set_xlabel("weakest channel, dB re the scene `sphere`")
+    energies.set_xlabel("weakest channel\n(dB re the scene sphere)")

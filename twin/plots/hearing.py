@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from twin.core.directivity import decibels
+from twin.core.levels import decibels
 from twin.plots.figure import new_figure, spread
 
 
@@ -33,7 +33,7 @@ def plot_hearing(result: xr.Dataset) -> Figure:
     if len(ranges := ping["range"].values[np.isfinite(ping["range"].values)]):
         grid[0, 1].set_xlim(ranges.min() - 0.3, ranges.max() + 0.3)
     figure.colorbar(image, ax=grid[:, 0], label="dB re peak", aspect=30)
-    titles = "cochleagram", "coincidence (dotted: glints)", "strongest echo: two glints if outside the grey"
+    titles = "cochleagram", "coincidence (dotted: glints)", "strongest echo\n(two glints if outside the grey)"
     for column, title, label in zip(grid.T, titles, ("time (ms)", "range (m)", "glint spacing (µs)"), strict=True):
         column[0].set_title(title, fontsize="medium")
         column[-1].set_xlabel(label)

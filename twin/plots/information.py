@@ -29,7 +29,7 @@ def plot_information(result: xr.Dataset) -> Figure:
     )
     bits, *others = np.atleast_1d(curves.subplots(1, panels))
     bits.errorbar(result.strength, mean, 2 * over_directions(result, "standard_error"), fmt="o-", ms=4, label="mean")
-    bits.plot(result.strength, over_directions(result, "lower_bound"), "C1x:", label="lower bound")
+    bits.plot(result.strength, over_directions(result, "lower_bound"), "C1x--", label="lower bound")
     bits.axvline(result.attrs["noise_floor"], color="grey", linestyle=":", label="noise floor")
     _finish_curves(bits, ceiling)
     if "angular_error" in result:

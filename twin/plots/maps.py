@@ -10,8 +10,9 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 
-from twin.core.directivity import decibels, directions_of, sources_of
+from twin.core.directivity import directions_of, sources_of
 from twin.core.geometry import unit_vectors
+from twin.core.levels import decibels
 from twin.plots.figure import new_figure, spread
 
 _PIXELS = 480
@@ -22,7 +23,7 @@ VIEW = "hemisphere as the head sees it, equal-area, lines every 30°"
 def plot_directivity(directivity: xr.Dataset) -> Figure:
     sources = sources_of(directivity)
     chosen = spread(directivity.sizes["frequency"], 5)
-    figure = new_figure(directivity, f"Directivity\n{VIEW}", max(7, 1.4 + 2.1 * len(chosen)), 1 + 2.1 * len(sources))
+    figure = new_figure(directivity, f"Directivity\n{VIEW}", max(5.6, 1.4 + 2.1 * len(chosen)), 1 + 2.1 * len(sources))
     grid, directions = figure.subplots(len(sources), len(chosen), squeeze=False), directions_of(directivity)
     for row, (name, gain) in zip(grid, sources.items(), strict=True):
         levels = decibels(gain[chosen])
@@ -31,7 +32,7 @@ def plot_directivity(directivity: xr.Dataset) -> Figure:
         for axes, level, frequency in zip(row, levels, directivity.frequency.values[chosen], strict=True):
             draw_map(axes, directions, level, colours)
             axes.set_title(f"{name}, {frequency / 1e3:.4g} kHz", fontsize="medium", parse_math=False)
-        figure.colorbar(colours, ax=row, label="dB re point source", shrink=0.85, aspect=12)
+        figure.colorbar(colours, ax=row, label="dB re point source", shrink=0.85, aspect=12, panchor=False)
     return figure
 
 

@@ -1,5 +1,6 @@
 """`twin plot`: a picture of any result."""
 
+import textwrap
 from pathlib import Path
 
 import matplotlib
@@ -10,9 +11,13 @@ from numpy.typing import ArrayLike
 
 from twin.core import export, results
 from twin.core.errors import InputError, require_choice, require_range
+from twin.core.model import read_toml
 from twin.core.output import check_file, whole_file
+from twin.core.progress import say
+from twin.core.public import public
 from twin.core.ranges import parse_frequencies
 from twin.core.sensor import Sensor
+from twin.core.text import as_text
 from twin.plots.comparison import plot_comparison
 from twin.plots.cues import plot_cues
 from twin.plots.dataset import plot_dataset
@@ -45,10 +50,17 @@ _IN_PRINT = {"font.size": 7, "lines.linewidth": 0.9, "axes.linewidth": 0.5, "axe
     f"{axis}tick.major.{name}": value for axis in "xy" for name, value in (("size", 2), ("width", 0.5), ("pad", 2))
 }
 _EDITABLE_TEXT = {"pdf.fonttype": 42, "svg.fonttype": "none"}  # journals refuse the default, Type 3
+_NOT_SENSORS = {  # a key of another kind of file, and what to do with that
+    "units": "`twin inspect` draws a head, and `twin hrtf` solves it",
+    "object": "run `twin echo` on it, and give the recording",
+    "region": "run `twin dataset` on it, and give the dataset",
+    "variant": "run `twin study` on it, and give the folder",
+}
 _DOTS_PER_INCH = 300
 _MOST_FREQUENCIES = 5
 
 
+@public
 def plot(
     result: Drawable,
     out: results.PathLike | None = None,
@@ -81,7 +93,8 @@ def plot(
     with matplotlib.rc_context({} if width is None else _IN_PRINT):  # type: ignore[arg-type]
         figure = plot_sensor(opened) if isinstance(opened, Sensor) else _PLOTS[opened.attrs["kind"]](opened)
         if title is not None:
-            figure.suptitle(title, fontsize="medium", parse_math=False).set_visible(bool(title))
+            letters = int(0.65 * width if width else 12 * figure.get_figwidth())
+            figure.suptitle(textwrap.fill(title, letters), fontsize="medium", parse_math=False).set_visible(bool(title))
         if width is not None:
             scale = width / 25.4 / figure.get_figwidth()
             figure.set_size_inches(width / 25.4, figure.get_figheight() * max(scale, 0.7))  # text needs its room
@@ -91,9 +104,16 @@ def plot(
 
 
 def open_drawable(source: Drawable) -> xr.Dataset | Sensor:
-    if isinstance(source, Sensor) or (isinstance(source, str | Path) and Path(source).suffix.lower() == ".toml"):
+    if isinstance(source, Sensor):
+        return source
+    source = getattr(source, "record", source)  # of a loaded run
+    if not isinstance(source, str | Path | xr.Dataset):
+        raise InputError(f"A {type(source).__name__} cannot be drawn; give one whole result, or its file.")
+    if not isinstance(source, xr.Dataset) and Path(source).suffix.lower() == ".toml":
+        for key in read_toml(Path(source)).keys() & _NOT_SENSORS.keys():
+            raise InputError(f"{source} is not a result or a sensor; {_NOT_SENSORS[key]}.")
         return load_sensor(source)
-    result = export.open(find_run(source) if isinstance(source, str | Path) else source)
+    result = export.open(source if isinstance(source, xr.Dataset) else find_run(source))
     require_choice(f"The kind of {results.name_of(source)}", result.attrs.get("kind", ""), _PLOTS)
     return result
 
@@ -122,9 +142,11 @@ def _chosen(result: xr.Dataset | Sensor, freq: str | ArrayLike | None, ping: int
         if len(wanted) > _MOST_FREQUENCIES or wanted[0] < 0.99 * known.min() or wanted[-1] > 1.01 * known.max():
             raise InputError(f"--freq: give up to {_MOST_FREQUENCIES} from {known.min():g} to {known.max():g} Hz.")
         result = result.isel(frequency=np.unique(np.abs(known - wanted[:, None]).argmin(axis=1)))
+        if not np.isin(wanted, known).all():
+            say(f"The nearest frequencies that it has are drawn: {as_text(result.frequency.values.tolist())} Hz.")
     if ping is not None:
         if isinstance(result, Sensor) or "ping" not in result.dims:
             raise InputError("--ping chooses among the pings of a result, and this has none; leave it out.")
         require_range("--ping", ping, 0, result.sizes["ping"] - 1)
-        result = result.isel(ping=[ping]).assign_coords(ping=[ping])
+        result = result.assign_coords(ping=result.ping.values).isel(ping=[ping])
     return result

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from scipy import fft
 
-from twin.core.directivity import decibels
+from twin.core.levels import decibels
 from twin.core.sensor import Sensor
 from twin.plots.figure import Picture, legend, spread
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from twin.plots.figure import legend, new_figure, spread
 
-_RANGE = 50  # dB under the strongest
+STRENGTH_RANGE = 50  # dB under the strongest
 
 
 def plot_strength(result: xr.Dataset) -> Figure:
@@ -29,7 +29,7 @@ def plot_strength(result: xr.Dataset) -> Figure:
             axes.set_xlabel("kHz")
         legend(axes)
     top = float(levels.max())
-    figure.axes[0].set(ylabel="dB re 1 m²", ylim=(max(float(levels.min()), top - _RANGE) - 2, top + 2))
+    figure.axes[0].set(ylabel="dB re 1 m²", ylim=(max(float(levels.min()), top - STRENGTH_RANGE) - 2, top + 2))
     return figure
 
 

@@ -65,11 +65,11 @@ def _draw_solid(axes: Any, probability: np.ndarray, threshold: float, centres: n
         )
     for axis, along in zip("xyz", centres, strict=True):
         axes.set(**{f"{axis}lim": along[[0, -1]], f"{axis}label": f"{axis} (m)"})
+        getattr(axes, f"{axis}axis").labelpad = -3
     axes.locator_params(nbins=3)
     axes.tick_params(labelsize="x-small", pad=0)
-    axes.zaxis.set_rotate_label(False)
     axes.view_init(elev=22, azim=-148)
-    axes.set_box_aspect((1, 1, 1), zoom=0.8)
+    axes.set_box_aspect((1, 1, 1), zoom=0.72)
 
 
 def _depth_map(voxels: np.ndarray, depths: np.ndarray, along: int, backward: bool) -> np.ndarray:

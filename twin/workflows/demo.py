@@ -13,6 +13,7 @@ from twin.core.directivity import over_directions
 from twin.core.errors import MissingExtra, require_range, require_seed
 from twin.core.output import whole_folder
 from twin.core.progress import duration, say
+from twin.core.public import public
 from twin.datasets.dataset import dataset
 from twin.echoes.echo import echo
 from twin.information.info import info
@@ -33,6 +34,7 @@ _SECTIONS = {
 }
 
 
+@public
 def demo(
     out: results.PathLike,
     *,

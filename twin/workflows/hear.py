@@ -2,11 +2,13 @@
 
 import xarray as xr
 
+from twin.core.public import public
 from twin.core.results import PathLike, Result
 from twin.hearing.listen import listen
 from twin.plots.plot import check_result_or_picture, save_or_plot
 
 
+@public
 def hear(recording: Result, out: PathLike | None = None, *, force: bool = False) -> xr.Dataset:
     """The `cochleagram` of each ping and channel, the `range` of each glint, and the `glint_spacing` to the next.
 

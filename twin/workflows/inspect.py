@@ -11,7 +11,8 @@ from twin.bem.cost import sweep_cost
 from twin.core.errors import InputError
 from twin.core.head import Head, Patch
 from twin.core.model import MESH_SUFFIXES, METRES_PER_UNIT, require_units, validate
-from twin.core.output import check_file
+from twin.core.output import check_file, require_apart
+from twin.core.public import public
 from twin.core.ranges import parse_frequencies
 from twin.core.results import PathLike
 from twin.meshes.display import for_display
@@ -28,6 +29,7 @@ from twin.plots.plot import PICTURES, save_figure
 from twin.scenes import Source, load_head
 
 
+@public
 def inspect(
     head: Source | Head,
     out: PathLike | None = None,
@@ -50,6 +52,7 @@ def inspect(
     """
     check_file(out, (*PICTURES, ".html", *MESH_SUFFIXES), force)
     frequencies, head = None if freq is None else parse_frequencies(freq), _as_head(head, units)
+    require_apart(out, [head.mesh])
     repairs = list[str]()
     with naming_the_mesh(head):
         unedited, unedited_patches = read_head(head, repairs.append)

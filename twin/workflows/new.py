@@ -4,10 +4,12 @@ from pathlib import Path
 
 from twin.core.errors import require_choice
 from twin.core.output import check_file, write_text
+from twin.core.public import public
 from twin.core.results import PathLike
 from twin.scenes import built_in
 
 
+@public
 def new(kind: str, out: PathLike | None = None, *, force: bool = False) -> Path:
     """Write a `head`, `scene`, `sensor`, `recipe` or `study` that works as it is, by default to `KIND.toml`."""
     templates, kind = built_in("template"), kind.lower()

@@ -1,7 +1,6 @@
 """`twin report`: one page for any results."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,13 @@ from twin.core import results
 from twin.core.errors import InputError, require_range
 from twin.core.output import check_file, write_text
 from twin.core.progress import progress, say
+from twin.core.public import public
 from twin.core.recipe import Region
 from twin.core.recording import sensor_of
 from twin.core.scene import MeshObject, Scene
 from twin.core.sensor import Sensor
 from twin.core.summary import summarise
-from twin.datasets.labels import depth_map, occupancy
+from twin.datasets.labels import label_at
 from twin.echoes.bodies import DRAWING_WAVELENGTH, Body, make_body
 from twin.pages.directions import directivity_panels, information_panels, strength_panels
 from twin.pages.echoes import comparison_panels, recording_panels, scene_panel
@@ -28,6 +28,7 @@ from twin.pages.shapes import MOST_SHAPES, dataset_panel, reconstruction_panel
 from twin.plots.figure import spread
 from twin.plots.plot import Drawable, open_drawable, plot
 
+Runs = Sequence[tuple[str, xr.Dataset]]
 MOST_RESULTS = 50
 _MOST_RUNS = 3  # beside one dataset
 _SHOWN_ELSEWHERE = ("kind", "origin", "inputs", "sensor", "files", "held_out")  # attributes
@@ -41,6 +42,7 @@ _PANELS = {
 }
 
 
+@public
 def report(
     sources: Drawable | Sequence[Drawable] | Mapping[str, Drawable],
     out: results.PathLike | None = None,
@@ -54,7 +56,7 @@ def report(
     Parameters
     ----------
     sources
-        Results or their files, SOFA files and sensor files; as a mapping, by the names to show. The folder of a run
+        Results or their files, SOFA files and sensor files; as a mapping, by the names to show. A run
         that is given with a dataset reconstructs some of its test scenes, beside the truth.
     out
         A `.html` file to write; `force` replaces one that exists.
@@ -64,13 +66,11 @@ def report(
     check_file(out, (".html", ".htm"), force)
     named = _named(sources)
     require_range("The number of results", len(named), 1, MOST_RESULTS)
-    opened = [(name, source, open_drawable(source)) for name, source in named]
-    runs = {
-        name: source for name, source, result in opened if _kind(result) == "run" and isinstance(source, str | Path)
-    }
+    opened = [(name, open_drawable(source)) for name, source in named]
+    runs = [(name, result) for name, result in opened if isinstance(result, xr.Dataset) and _kind(result) == "run"]
     sections = []
     with progress("Results", len(opened)) as advance:
-        for name, _, result in opened:
+        for name, result in opened:
             sections.append(Section(name, summarise(result), _panels(result, runs), plot(result), _inputs(result)))
             advance(1)
     page = report_page(title, [notes] if isinstance(notes, str) else notes, sections, results.VERSION)
@@ -80,16 +80,23 @@ def report(
 
 
 def _named(sources: Any) -> list[tuple[str, Drawable]]:
-    """Files of one name are told apart by their folders."""
+    """Files of one name are told apart by their folders, or else by numbers."""
     if isinstance(sources, Mapping) and not isinstance(sources, xr.Dataset):
         return [(str(name), source) for name, source in sources.items()]
-    given = [sources] if isinstance(sources, Drawable) else list(sources)
-    paths = [Path(each).resolve() if isinstance(each, str | Path) else Path(_kind(each)) for each in given]
-    names = [path.name for path in paths]
-    return [
-        (Path(path.parent.name, path.name).as_posix() if names.count(path.name) > 1 else path.name, source)
-        for path, source in zip(paths, given, strict=True)
+    given = list(sources) if isinstance(sources, Iterable) and not isinstance(sources, str | xr.Dataset) else [sources]
+    paths = [
+        Path(each).resolve() if isinstance(each, str | Path) else Path(_kind(open_drawable(each))) for each in given
     ]
+    names = [path.name for path in paths]
+    names = [
+        Path(path.parent.name, name).as_posix() if names.count(name) > 1 else name
+        for path, name in zip(paths, names, strict=True)
+    ]
+    numbered = [
+        f"{name} ({names[: index + 1].count(name)})" if names.count(name) > 1 else name
+        for index, name in enumerate(names)
+    ]
+    return list(zip(numbered, given, strict=True))
 
 
 def _kind(result: xr.Dataset | Sensor) -> str:
@@ -107,7 +114,7 @@ def _inputs(result: xr.Dataset | Sensor) -> dict[str, Any]:
     }
 
 
-def _panels(result: xr.Dataset | Sensor, runs: Mapping[str, results.PathLike]) -> list[Panel]:
+def _panels(result: xr.Dataset | Sensor, runs: Runs) -> list[Panel]:
     if isinstance(result, Sensor):
         return []
     inputs, kind = results.inputs_of(result), _kind(result)
@@ -117,47 +124,45 @@ def _panels(result: xr.Dataset | Sensor, runs: Mapping[str, results.PathLike]) -
         return [dataset_panel(result, scenes, _reconstructed(result, scenes, runs))]
     if kind == "reconstruction":
         pings = spread(result.sizes["ping"], MOST_SHAPES)
-        return [reconstruction_panel(result, pings, _truth(result, pings + (inputs.get("ping") or 0)))]
+        return [reconstruction_panel(result, pings, _truth(result, pings))]
     panels = _PANELS[kind](result) if kind in _PANELS else []
     if kind == "recording" and "scene" in inputs:
         scene = Scene.from_record(inputs["scene"])
-        panels.append(scene_panel(scene, _bodies(scene)))
+        panels.append(scene_panel(scene, _bodies(scene, inputs)))
     return panels
 
 
-def _bodies(scene: Scene) -> list[Body]:
-    at_hand = (thing for thing in scene.objects if not isinstance(thing, MeshObject) or thing.mesh.is_file())
+def _bodies(scene: Scene, inputs: Mapping[str, Any]) -> list[Body]:
+    """Without those whose mesh file is gone, or is no longer the one that the `inputs` of its recording name."""
+
+    def is_unchanged(mesh: Path) -> bool:
+        return mesh.is_file() and results.digests(mesh).items() <= inputs.get("files", {}).items()
+
+    at_hand = (thing for thing in scene.objects if not isinstance(thing, MeshObject) or is_unchanged(thing.mesh))
     return [make_body(thing, DRAWING_WAVELENGTH) for thing in at_hand]
 
 
 def _truth(reconstruction: xr.Dataset, pings: np.ndarray) -> np.ndarray | None:
     """The label of each ping, if its recording was simulated from a scene that can still be built."""
-    if (table := results.inputs_of(reconstruction)["recording"].get("scene")) is None:
+    if "scene" not in (inputs := results.inputs_of(reconstruction)["recording"]):
         return None
-    scene, region = Scene.from_record(table), Region.of(reconstruction)
-    if len(bodies := _bodies(scene)) < len(scene.objects):
+    scene, region = Scene.from_record(inputs["scene"]), Region.of(reconstruction)
+    if len(bodies := _bodies(scene, inputs)) < len(scene.objects) or (
+        scene.moves and "call_start" not in reconstruction
+    ):
         return None
-    labels = []
-    for ping in pings.tolist():
-        time = ping * scene.call_interval
-        frame = scene.sensor.pose_at(time, ping)
-        moved = (body.at(time, ping) for body in bodies if not (body.thing.room or body.looks_inward))
-        labels.append(
-            occupancy(depth_map([replace(body, pose=frame.seeing(body.pose)) for body in moved], region), region)
-        )
-    return np.array(labels)
+    times = reconstruction.call_start.values[pings] if scene.moves else np.zeros(len(pings))
+    return np.array([label_at(scene, bodies, region, time) for time in times])
 
 
-def _reconstructed(
-    dataset: xr.Dataset, scenes: np.ndarray, runs: Mapping[str, results.PathLike]
-) -> dict[str, np.ndarray]:
+def _reconstructed(dataset: xr.Dataset, scenes: np.ndarray, runs: Runs) -> dict[str, np.ndarray]:
     margins = dict[str, np.ndarray]()
-    for name, folder in runs.items():
+    for name, record in runs:
         try:
             from twin.training.evaluate import adapted  # needs the extra `training`
             from twin.training.run import load_run
 
-            run, examples = adapted(load_run(folder), dataset)
+            run, examples = adapted(load_run(record), dataset)
         except InputError as error:
             say(f"{name} is not shown beside the dataset. {error}")
         else:

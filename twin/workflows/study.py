@@ -18,6 +18,7 @@ from twin.core.head import Head
 from twin.core.model import Model
 from twin.core.output import check_output, whole_folder
 from twin.core.progress import say
+from twin.core.public import public
 from twin.core.results import PathLike, variable
 from twin.information.info import info
 from twin.plots.plot import plot
@@ -34,6 +35,7 @@ _MEANS = {
 }
 
 
+@public
 def study(
     study: Source, out: PathLike | None = None, *, cache: PathLike | None = None, seed: int = 0, force: bool = False
 ) -> xr.Dataset:
