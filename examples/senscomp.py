@@ -31,7 +31,7 @@ def main(data: Path, out: Path) -> twin.Sensor:
     out.mkdir(parents=True, exist_ok=True)
     sweeps = np.array([soundfile.read(data / f"{angle}deg.wav")[0] for angle in ANGLES])
     np.save(out / "sweeps.npy", np.pad(sweeps, ((0, 0), (960, 960))))  # room for the twin's 3 ms of travel
-    (out / "empty.toml").write_text("", encoding="utf-8")
+    (out / "empty.toml").write_text("object = []\n", encoding="utf-8")
     (out / "manifest.csv").write_text("file,scene\nsweeps.npy,empty.toml\n", encoding="utf-8")
     dataset = twin.import_(
         out / "manifest.csv", out / "sweeps.zarr", sensor=sensor, rate=192_000, align="start", force=True

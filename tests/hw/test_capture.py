@@ -120,7 +120,7 @@ def test_killing_the_server_ends_the_capture_with_its_pings(tmp_path):
 
 
 def test_a_guided_collection_labels_what_was_built_and_goes_on_later(tmp_path):
-    (room := tmp_path / "room.toml").write_text("")
+    (room := tmp_path / "room.toml").write_text("object = []")
     with virtual_rig(room) as (start, rig):
         for total in (1, 2):
             collect = start("collect", "calibration", "-n", total, *RIG, "--pings", 2, "-o", tmp_path / "set")

@@ -125,7 +125,7 @@ def test_a_background_is_subtracted(ping, tmp_path):
         (lambda x: soundfile.write("a.wav", x, 75_000), "give --expansion"),
         (lambda x: soundfile.write("a.wav", x[:, :3], RATE), "has 3 channels, and the sensor 4"),
         (lambda x: soundfile.write("a.wav", x[::-1], RATE), "call is not in it"),
-        (lambda x: Path("a.wav").write_bytes(b"RIFF"), "cannot be read"),
+        (lambda x: Path("a.wav").write_bytes(b"RIFF"), "not a sound file"),
         (lambda x: np.save("a.npy", x * np.nan), "not finite"),
         (lambda x: io.savemat("a.mat", {"a": x, "b": x}), "--variable"),
         (lambda x: Path("a.csv").write_text("1,2,3,4\n" * 30 + "1,2,x,4\n1,2,3,4\n"), "line 31"),

@@ -82,7 +82,8 @@ def test_the_page_shows_the_numbers_of_the_result_and_names_as_text(visit, head,
 
 def test_a_reconstruction_stands_beside_its_truth(visit, tmp_path):
     sensor = {"base": "bat-i", "position": [0.0, 1.0, 0.0], "rotation": [90.0, 0.0, 0.0]}
-    ball = BALL | {"position": [0.15, 2.4, 0.0], "velocity": [-1.5, 0.0, 0.0]}
+    way = [{"time": 0.0, "position": [0.15, 2.4, 0.0]}, {"time": 0.15, "position": [-0.15, 2.4, 0.0]}]
+    ball = {"shape": "sphere", "radius": 0.09, "trajectory": way}
     last = twin.echo({"sensor": sensor, "object": [ball], "pings": 3}).isel(ping=[2])
     twin.report(twin.reconstruct("bat-i", last), tmp_path / "report.html")
     for view in drawn(visit(tmp_path / "report.html").locator(".panel")):

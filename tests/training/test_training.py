@@ -104,7 +104,7 @@ def test_added_noise_raises_the_level_by_its_decibels(spheres):
     ],
 )
 def test_bad_settings_are_named(spheres, tmp_path, text, options, message):
-    (tmp_path / "settings.toml").write_text(text)
+    (tmp_path / "settings.toml").write_text(f"# Settings\n{text}")
     with pytest.raises(InputError, match=message):
         twin.train(spheres, tmp_path / "run", config=tmp_path / "settings.toml", **options)
     assert not (tmp_path / "run.partial").exists()

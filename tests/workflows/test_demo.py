@@ -10,6 +10,7 @@ from twin.workflows import demo
 
 def test_the_demo_ends_in_pictures_and_both_scores(command, monkeypatch):
     monkeypatch.setattr(demo, "_BAND", "30k,40k")
+    monkeypatch.setattr(demo, "_STRENGTHS", "40")
     status, output, _ = command("demo", "-o", "out", "--scenes", 40, "--minutes", 0.02, "--json")
     figures = json.loads(output)
     assert status == 0 and 0 <= figures["f1"] <= 1 and 0 < figures["baseline_f1"] < 1
@@ -24,7 +25,7 @@ def test_without_torch_the_demo_skips_learning_and_says_so(tmp_path):
 import sys
 from twin.core import errors
 from twin.workflows import demo
-errors.find_spec, demo._BAND = lambda name: None, "30k"
+errors.find_spec, demo._BAND, demo._STRENGTHS = lambda name: None, "30k", "40"
 demo.demo("out")
 assert "torch" not in sys.modules
 """

@@ -22,7 +22,7 @@ from twin.plots.voxels import plot_shapes
 from twin.scenes import BUILT_IN_RUNS
 from twin.workflows.report import report
 
-_BAND = "40k:100k:5k"
+_BAND, _STRENGTHS = "40k:100k:5k", "0:80:10"
 _SHOWN_SCENES = 6
 _SECTIONS = {
     "How a bat's head hears and emits": "bat.nc",
@@ -56,7 +56,11 @@ def demo(
         seconds = 180 + 0.05 * scenes / max(workers, 1) + 60 * minutes
         say(f"The demo takes about {duration(seconds)}. All of it is simulated.")
         head = _stage("1/5 Solving the bat's head", folder / "bat.nc", lambda to: hrtf("bat", to, freq=_BAND))
-        bits = _stage("2/5 Localization information", folder / "info.nc", lambda to: info(head, to, seed=seed))
+        bits = _stage(
+            "2/5 Localization information",
+            folder / "info.nc",
+            lambda to: info(head, to, strength=_STRENGTHS, seed=seed),
+        )
         ping = _stage("3/5 The echo of a sphere", folder / "sphere.nc", lambda to: echo("sphere", to, seed=seed))
         for name, result in (("directivity", head), ("information", bits), ("echo", ping)):
             plot(result, folder / f"{name}.png", force=True)
