@@ -47,7 +47,7 @@ def test_without_portaudio_or_any_place_for_compiled_kernels(tmp_path):
 def test_the_demo_runs_in_a_new_environment(tmp_path, source):
     """From the last commit: as a wheel without extras, and from a git URL with `training`."""
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
-    pip, wanted = [tmp_path / "env/bin/pip", "--quiet"], f"echotwin[training] @ git+{ROOT.as_uri()}"
+    pip, wanted = [tmp_path / "env/bin/pip", "--quiet"], f"echotwin[training] @ git+file://localhost{ROOT}"
     if source == "wheel":
         subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, f"git+{ROOT.as_uri()}"], check=True)
         (wanted,) = tmp_path.glob("*.whl")
