@@ -34,7 +34,7 @@ def test_a_stored_result_can_be_drawn(name, tmp_path):
 
 def test_the_stored_results_make_a_report():
     page = twin.report([STORED / name for name in CONTENTS]).html
-    assert page.count("<section") == len(CONTENTS) and "reconstructed by run.batg" in page
+    assert page.count("<section") == len(CONTENTS) and "reconstructed: run.batg" in page
 
 
 @pytest.mark.parametrize("model", ["", ".batg"])

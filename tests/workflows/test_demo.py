@@ -17,7 +17,7 @@ def test_the_demo_ends_in_pictures_and_both_scores(command, monkeypatch):
     for name in ("directivity", "information", "echo", "shapes"):
         assert imread(f"out/{name}.png").std() > 0.1
     page = Path(figures["report"]).read_text(encoding="utf-8")
-    assert page.count("<section") == 6 and "reconstructed by The new network" in page and "simulated" in page
+    assert page.count("<section") == 6 and "reconstructed: The new network" in page and "simulated" in page
 
 
 def test_without_torch_the_demo_skips_learning_and_says_so(tmp_path):

@@ -27,7 +27,7 @@ def dataset_panel(dataset: xr.Dataset, scenes: np.ndarray, margins: Mapping[str,
     shown = [dataset.isel(scene=scene, ping=0) for scene in scenes.tolist()]
     control = Control("scene", [f"{scene}, {each.split.item()}" for scene, each in zip(scenes, shown, strict=True)])
     shapes = {"true": np.array([each.occupancy.values for each in shown]) - 0.5}
-    shapes |= {f"reconstructed by {name}": values for name, values in margins.items()}
+    shapes |= {f"reconstructed: {name}": values for name, values in margins.items()}
     charts = _charts(shapes, Region.of(dataset), control)
     echoes = echo_chart(dataset, np.array([each.pressure.values for each in shown]), control)
     return Panel(f"A scene and its first ping. {_FILLED}", [*charts, echoes], [control])
