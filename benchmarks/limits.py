@@ -41,6 +41,7 @@ LIMITS = {
 # These fit into a workstation, but not under the cap.
 UNDER_THE_CAP = {
     "memory, of a mesh": ("inspect most.stl --units mm", "of memory"),
+    "memory, of a network": ("train few.zarr --model batg --width 64 -o out", "of memory"),
     "memory, of a sound file": ("import hours.wav --sensor bat-i -o out.nc", "of memory"),
 }
 
@@ -80,6 +81,7 @@ def main() -> None:
     from measure import print_header, print_row
 
     write_inputs()
+    twin.dataset("echo-4ch", "few.zarr", n=20, pings=1)
     print_header("limit", "refused after", "message")
     for name, (command, words) in (LIMITS | UNDER_THE_CAP).items():
         started, arguments = time.perf_counter(), [Path(sys.executable).with_name("twin"), *command.split()]

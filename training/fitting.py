@@ -18,10 +18,11 @@ from twin.core.progress import announce, counted, say
 from twin.core.recording import is_calibrated
 from twin.core.results import PathLike, variable
 from twin.training.baselines import best_constant
+from twin.training.cost import REMEDY, Cost
 from twin.training.data import Pings
 from twin.training.examples import Examples, in_blocks
 from twin.training.learner import LAST_FILE, LEAST_VALIDATIONS, Keeper, Learner, quieten_lightning
-from twin.training.models import cost_of, front_end_of, network_of
+from twin.training.models import front_end_of, network_of
 from twin.training.rig import Rig
 from twin.training.run import Run
 from twin.training.settings import Settings
@@ -112,15 +113,15 @@ def _trainer(settings: Settings, accelerator: str, devices: int, folder: Path) -
 
 
 def _announce(pings: Pings, rig: Rig, devices: int, out: PathLike) -> None:
-    settings, (weights, seconds, memory) = pings.settings, cost_of(rig, pings.settings)
+    settings, cost = pings.settings, Cost.of(rig, pings.settings, devices)
     kept = min(pings.room, pings.example_bytes * len(pings.training) * pings.examples.data.sizes["ping"])
     announce(
-        f"Training {settings.model}, {weights:,} weights, on {counted(len(pings.training), 'scene')}",
-        seconds=60 * (settings.minutes or 0) + (settings.steps or 0) * settings.batch * seconds,
-        memory=devices * (7e8 + 24 * weights) + settings.batch * memory + kept,
-        disk=40 * weights + 2 * rig.voxels**3,
+        f"Training {settings.model}, {cost.weights:,} weights, on {counted(len(pings.training), 'scene')}",
+        seconds=cost.seconds,
+        memory=cost.memory + kept,
+        disk=40 * cost.weights + 2 * rig.voxels**3,
         out=out,
-        remedy="lower --width, or `batch` in --config",
+        remedy=REMEDY,
     )
 
 

@@ -1,10 +1,8 @@
 """Each model is a front end without weights, whose output training keeps, and a network that reads it."""
 
-import math
-
 import torch
 
-from twin.training.batg import BatG, count_weights, sizes_of
+from twin.training.batg import BatG
 from twin.training.beamnet import BeamNet
 from twin.training.glints import Glints
 from twin.training.muon import Muon
@@ -46,17 +44,6 @@ def learning_rate(settings: Settings, step: int, spent: float) -> float:
     if isinstance(settings, BeamNetSettings):
         return settings.learning_rate * min(0.05 + spent / _WARM_UP, 1, (1 - spent) / _COOL_DOWN)
     return settings.learning_rate * _DECAY ** (step / settings.decay_steps if settings.decay_steps else _DECAYS * spent)
-
-
-def cost_of(rig: Rig, settings: Settings) -> tuple[int, float, float]:
-    """The network's weights, and roughly the seconds on two cores and the bytes that one example takes to train."""
-    with torch.device("meta"):
-        weights = count_weights(network_of(rig, settings))
-    if isinstance(settings, BeamNetSettings):
-        tokens = settings.glints + 1
-        return weights, 1e-3 + 1e-10 * tokens * weights, 2e6 + 80 * tokens * (settings.width + tokens) * settings.depth
-    maps = rig.microphones * len(settings.paths) * settings.width * math.prod(sizes_of(settings.width)[0])
-    return weights, 5e-3 + 4e-7 * maps, 4e6 + 16 * rig.voxels**3 + 220 * maps
 
 
 def _bands(rig: Rig, settings: BeamNetSettings) -> int:

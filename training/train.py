@@ -11,8 +11,9 @@ from twin.core.errors import require_seed
 from twin.core.output import check_output, whole_folder
 from twin.core.public import public
 from twin.core.results import PathLike, Result
+from twin.training.cost import Cost
 from twin.training.examples import Examples
-from twin.training.fitting import Machines, fit
+from twin.training.rig import Rig
 from twin.training.settings import load_settings
 
 
@@ -53,10 +54,13 @@ def train(
         The run's record, with `loss(step)` and `validation_f1(step)`.
     """
     settings = load_settings(config, model=model, minutes=minutes, steps=steps, width=width, precision=precision)
-    machines = Machines(accelerator, devices)
     require_seed(seed)
     check_output(Path(out), force, folder=True)
     examples = Examples.open(dataset, settings.channels).in_region()
+    Cost.of(Rig.of(examples.data), settings, devices=1).require_room()
+    from twin.training.fitting import Machines, fit  # Lightning takes seconds to import, so bad input is refused first
+
+    machines = Machines(accelerator, devices)
     inputs = {"dataset": examples.identity, "settings": settings.model_dump(mode="json"), "devices": devices}
     attributes = results.provenance("run", inputs, seed)
     with whole_folder(Path(out), attributes, force) as folder:

@@ -65,7 +65,7 @@ def _draw_solid(axes: Any, probability: np.ndarray, threshold: float, centres: n
         )
     for axis, along in zip("xyz", centres, strict=True):
         axes.set(**{f"{axis}lim": along[[0, -1]], f"{axis}label": f"{axis} (m)"})
-        getattr(axes, f"{axis}axis").labelpad = -3
+        getattr(axes, f"{axis}axis").labelpad = 2
     axes.locator_params(nbins=3)
     axes.tick_params(labelsize="x-small", pad=0)
     axes.view_init(elev=22, azim=-148)
