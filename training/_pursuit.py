@@ -2,11 +2,14 @@
 
 Signals are analytic, with the shape (microphone, band, sample); the last band is the one that detects. Positions are in
 units of the distance that sound travels in a sample, so a path's length is its delay.
+
+The helpers are inlined. Compiled apart, they round differently in the process that compiles them than from the cache,
+and a resumed run would drift from an uninterrupted one.
 """
 
 import numpy as np
 
-from twin.core.compiling import compiled
+from twin.core.compiling import compiled, inlined
 
 _NEWTON_STEPS = 3
 _NEGLIGIBLE = 0.1  # of the noise's amplitude: side lobes below it stay in the signal
@@ -42,7 +45,7 @@ def pursue(
         _take_out(signals, noise, _delays(array, places[glint])[0], bands, spectra[glint])
 
 
-@compiled
+@inlined
 def _search(signals: np.ndarray, taps: np.ndarray, start: int, stop: int) -> tuple[float, int]:
     flat, most, best = signals.ravel(), np.float32(-1), start
     for cell in range(start, stop):
@@ -55,7 +58,7 @@ def _search(signals: np.ndarray, taps: np.ndarray, start: int, stop: int) -> tup
     return float(most), best
 
 
-@compiled
+@inlined
 def _delays(array: tuple[np.ndarray, float, float], place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """At each microphone, and their gradients."""
     transducers, first, _ = array
@@ -65,7 +68,7 @@ def _delays(array: tuple[np.ndarray, float, float], place: np.ndarray) -> tuple[
     return lengths[1:] + lengths[0] - first, rays[1:] + rays[0]
 
 
-@compiled
+@inlined
 def _read(signals: np.ndarray, microphone: int, delay: float, turns: np.ndarray, spectrum: np.ndarray) -> int:
     """Each band is taken at the nearest sample, which is returned, and turned on to the delay."""
     sample = min(max(round(delay), 0), signals.shape[2] - 1)
@@ -74,7 +77,7 @@ def _read(signals: np.ndarray, microphone: int, delay: float, turns: np.ndarray,
     return sample
 
 
-@compiled
+@inlined
 def _refine(
     signals: np.ndarray, array: tuple[np.ndarray, float, float], turns: np.ndarray, blend: np.ndarray, place: np.ndarray
 ) -> None:
@@ -97,7 +100,7 @@ def _refine(
         )
 
 
-@compiled
+@inlined
 def _take_out(
     signals: np.ndarray,
     noise: float,

@@ -44,7 +44,8 @@ def test_nothing_is_learned_from_other_scenes_echoes(spheres, tmp_path):
 @pytest.mark.parametrize("model", SMALL)
 def test_a_killed_run_ends_as_an_uninterrupted_one(spheres, tmp_path, model):
     options = {"config": SMALL[model], "steps": 64}
-    call = f"import twin; twin.train({str(spheres)!r}, {str(tmp_path / 'killed')!r}, **{options!r})"
+    call = f"import torch, twin; torch.set_num_threads({torch.get_num_threads()}); "
+    call += f"twin.train({str(spheres)!r}, {str(tmp_path / 'killed')!r}, **{options!r})"
     with subprocess.Popen([sys.executable, "-c", call]) as process:
         while process.poll() is None and not (tmp_path / "killed.partial" / "curves.csv").exists():
             time.sleep(0.01)
