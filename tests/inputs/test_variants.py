@@ -210,6 +210,13 @@ def test_the_names_of_ears_and_microphones_keep_their_case(tmp_path):
     assert [(each.name, each.gain) for each in twin.load_sensor(tmp_path / "two.toml").microphones] == [("A", 3)]
 
 
+def test_guano_is_found_behind_a_chunk_of_any_name(tmp_path):
+    chunks = ((b"_PMX", b"<x/>"), (b"guan", b"GUANO|Version: 1.0\nTE: 10\n"))
+    body = wav()[8:] + b"".join(name + struct.pack("<I", len(content)) + content for name, content in chunks)
+    (tmp_path / "edited.wav").write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
+    assert read_sound(tmp_path / "edited.wav").rate == 3_840_000
+
+
 def test_a_path_may_have_the_separators_of_windows(tmp_path):
     (tmp_path / "my parts").mkdir()
     BALL.export(tmp_path / "my parts" / "ball.stl")

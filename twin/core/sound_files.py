@@ -52,7 +52,7 @@ def _chunks(path: Path) -> dict[bytes, tuple[int, int]]:
     chunks = dict[bytes, tuple[int, int]]()
     with path.open("rb") as file:
         is_wave = (head := file.read(12))[8:] == b"WAVE"
-        while is_wave and len(header := file.read(8)) == 8 and header[:4].strip().isalnum():
+        while is_wave and len(header := file.read(8)) == 8 and any(header[:4]):  # zeros are silence, not a name
             name, size = struct.unpack(">4sI" if head.startswith(b"RIFX") else "<4sI", header)
             chunks.setdefault(name, (file.tell(), size))
             file.seek(size + size % 2, 1)
