@@ -6,12 +6,12 @@ import xarray as xr
 from twin.analysis.beams import PLANES, beam_widths
 from twin.analysis.spectra import notches, time_differences
 from twin.core.coverage import Triangulation, solid_angles
-from twin.core.directivity import directions_of, sources_of
+from twin.core.directivity import directions_of, require_finite_gains, sources_of
 from twin.core.export import check_export, save
 from twin.core.levels import decibels
 from twin.core.progress import say
 from twin.core.public import public
-from twin.core.results import PathLike, Result, inputs_of, name_of, origin_of, provenance, require_finite, variable
+from twin.core.results import PathLike, Result, inputs_of, name_of, origin_of, provenance, variable
 from twin.core.sofa import open_directivity
 
 _LEAST_FREQUENCIES = 3  # for a delay or a notch
@@ -32,8 +32,7 @@ def cues(directivity: Result, out: PathLike | None = None, *, force: bool = Fals
     """
     check_export("cues", out, force)
     head = open_directivity(directivity)
-    for gains in sources_of(head).values():
-        require_finite(gains, name_of(directivity))
+    require_finite_gains(head, name_of(directivity))
     result = xr.Dataset(
         _beams(head) | _between_ears(head) | _notches(head),
         coords={name: head[name] for name in ("frequency", "azimuth", "elevation", "ear") if name in head.coords},

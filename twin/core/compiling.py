@@ -22,8 +22,9 @@ def _can_cache() -> bool:
 
 
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
-compiled = numba.njit(cache=_can_cache(), nogil=True, **_OPTIONS)
-parallel = numba.njit(cache=_can_cache(), nogil=True, parallel=True, **_OPTIONS)
+_CACHED = _can_cache()
+compiled = numba.njit(cache=_CACHED, nogil=True, **_OPTIONS)
+parallel = numba.njit(cache=_CACHED, nogil=True, parallel=True, **_OPTIONS)
 inlined = numba.njit(inline="always", **_OPTIONS)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from twin.core.geometry import unit_vectors
-from twin.core.results import provenance, variable
+from twin.core.results import provenance, require_finite, variable
 
 
 def make_directivity(
@@ -70,3 +70,8 @@ def sources_of(directivity: xr.Dataset) -> dict[str, np.ndarray]:
     """The gains (frequency, direction) of the ears by name, then of the `emitter`."""
     ears = {str(ear.ear.item()): ear.values for ear in directivity.get("ears", ())}
     return ears | ({"emitter": directivity.emitter.values} if "emitter" in directivity else {})
+
+
+def require_finite_gains(directivity: xr.Dataset, name: str) -> None:
+    for gains in sources_of(directivity).values():
+        require_finite(gains, name)

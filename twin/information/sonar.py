@@ -9,12 +9,12 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from twin.core.directivity import directions_of, sources_of
+from twin.core.directivity import directions_of, require_finite_gains
 from twin.core.errors import InputError
 from twin.core.levels import decibels
 from twin.core.model import read_toml, validate
 from twin.core.ranges import parse_frequencies
-from twin.core.results import Kind, Result, inputs_of, name_of, origin_of, provenance, require_finite, variable
+from twin.core.results import Kind, Result, inputs_of, name_of, origin_of, provenance, variable
 from twin.core.sensor import Sensor
 from twin.core.sensor_directivity import directivity_of_sensor
 from twin.core.sofa import open_directivity
@@ -43,8 +43,7 @@ class Sonar:
             raise InputError(f"{name} has no ears; add [ears.NAME] to the head file and solve it again.")
         possible, probabilities, solid_angles = weigh(directions_of(head), prior)
         head = _at(head, frequencies, name).isel(direction=possible)
-        for gains in sources_of(head).values():
-            require_finite(gains, name)
+        require_finite_gains(head, name)
         if "emitter" not in head:
             assumed = assumed.model_copy(update={"emitter": "omni"})
         gain = head.ears if assumed.emitter == "omni" else head.ears * head.emitter / np.sqrt(head.emitter_power)

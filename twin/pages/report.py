@@ -1,7 +1,6 @@
 """The page of a report: a section for each result."""
 
 import base64
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath, PureWindowsPath
@@ -13,6 +12,7 @@ from matplotlib.figure import Figure
 from twin.core.text import as_text
 from twin.pages.page import Page
 from twin.pages.panels import Packer, Panel
+from twin.plots.figure import as_png
 
 _MOST_INPUTS, _LONGEST_VALUE = 2000, 300
 _DOTS_PER_INCH = 110
@@ -43,7 +43,6 @@ def report_page(title: str, notes: Sequence[str], sections: Sequence[Section], v
 
 
 def _filled(section: Section) -> dict[str, Any]:
-    section.picture.savefig(picture := io.BytesIO(), format="png", dpi=_DOTS_PER_INCH)
     summary = {name: value for name, value in section.summary.items() if name not in ("kind", "origin")}
     inputs = list(_rows(section.inputs))
     return {
@@ -51,7 +50,7 @@ def _filled(section: Section) -> dict[str, Any]:
         "tags": [section.summary[name] for name in ("kind", "origin") if name in section.summary],
         "summary": [row for name, value in summary.items() for row in _rows(value, name.replace("_", " "), ": ")],
         "panels": section.panels,
-        "picture": base64.b64encode(picture.getvalue()).decode(),
+        "picture": base64.b64encode(as_png(section.picture, _DOTS_PER_INCH)).decode(),
         "inputs": inputs[:_MOST_INPUTS]
         + [("…", "the result's attribute `inputs` has the rest")] * (len(inputs) > _MOST_INPUTS),
     }

@@ -17,8 +17,12 @@ class Picture(Figure):
         self.suptitle(title, fontsize="medium", parse_math=False)
 
     def _repr_png_(self) -> bytes:
-        self.savefig(png := io.BytesIO(), format="png", dpi=100)
-        return png.getvalue()
+        return as_png(self, dpi=100)
+
+
+def as_png(figure: Figure, dpi: int) -> bytes:
+    figure.savefig(png := io.BytesIO(), format="png", dpi=dpi)
+    return png.getvalue()
 
 
 def new_figure(result: xr.Dataset, title: str, width: float, height: float) -> Figure:
