@@ -47,7 +47,7 @@ def remesh(mesh: trimesh.Trimesh, edge: float, report: Report, *, rebuild: bool 
     elif not is_manifold(np.asarray(mesh.faces)):
         report("found places where more than one sheet meets")
     elif not rebuild:
-        if is_sound(even := _untangled(evened(mesh, edge))):
+        if is_sound(even := untangled(evened(mesh, edge))):
             return fitted(even, mesh, edge / 8)
         report("found faces that cut through others, or parts too thin to remesh")
     voxel = max(edge / _VOXELS_PER_EDGE, (np.prod(mesh.extents) / _MOST_VOXELS) ** (1 / 3))
@@ -55,7 +55,7 @@ def remesh(mesh: trimesh.Trimesh, edge: float, report: Report, *, rebuild: bool 
     skin = wrap(mesh, voxel)
     report(f"rebuilt the surface from voxels, closing gaps under {5 * voxel / mesh.extents.max():.1%} of its size")
     for smaller in (1, 0.85, 0.7):
-        if is_sound(even := _untangled(evened(skin, smaller * edge))):
+        if is_sound(even := untangled(evened(skin, smaller * edge))):
             return fitted(even, mesh, 1.5 * voxel)
     raise InputError("its faces still cut through one another after rebuilding; try a smaller --edge.")
 
@@ -83,7 +83,7 @@ def as_manifold(mesh: trimesh.Trimesh, change: Callable[[manifold3d.Manifold], m
     return new_mesh(changed.vert_properties, changed.tri_verts.astype(int))
 
 
-def _untangled(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
+def untangled(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
     """Smooths the few places where remeshing folded a thin rim or a narrow crevice."""
     neighbours = sparse.csr_array(mesh.edges_sparse, dtype=float)
     for _ in range(12):

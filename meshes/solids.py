@@ -6,7 +6,7 @@ import numpy as np
 import trimesh
 
 from twin.meshes.panels import Panels
-from twin.meshes.remesh import as_manifold, evened, fitted, is_sound, remesh
+from twin.meshes.remesh import as_manifold, evened, fitted, is_sound, remesh, untangled
 from twin.meshes.repair import repair
 from twin.meshes.topology import edge_lengths, groups, is_manifold, mean_edge, new_mesh
 
@@ -23,12 +23,14 @@ def solid(panels: Panels, edge: float) -> trimesh.Trimesh:
     if edge / 1.5 < mean_edge(mesh) < 1.1 * edge and edge_lengths(mesh).max() < 2 * edge and is_sound(mesh):
         return mesh
     if is_manifold(np.asarray(mesh.faces)) and (panels.is_crease.mean() < _ROUGH or len(panels.faces) < 5000):
+        # The remesher folds long, thin faces, so they are cut first.
+        refined = as_manifold(mesh, lambda whole: whole.refine_to_length(edge))
         with warnings.catch_warnings(action="ignore"):
-            even = evened(mesh, edge, creases=True)
+            even = untangled(evened(refined, edge, creases=True))
         if is_sound(even) and abs(even.volume / mesh.volume - 1) < 0.03 and mean_edge(even) < 1.3 * edge:
             return fitted(even, mesh, edge / 8)
         if not panels.parts.any():
-            return as_manifold(mesh, lambda whole: whole.refine_to_length(edge))  # however thin its faces are
+            return refined  # however thin its faces are
     return remesh(mesh, edge, _unreported)
 
 

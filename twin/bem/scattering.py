@@ -17,11 +17,11 @@ _SOURCES_AT_ONCE = 32
 
 
 class Scatterer:
-    """`mesh` is closed, in metres, and fine enough for the wavenumber `highest`."""
+    """`mesh` is closed, in metres, and fine enough for the wavenumber `highest`. `device` is as for `Solver`."""
 
-    def __init__(self, mesh: trimesh.Trimesh, highest: float) -> None:
+    def __init__(self, mesh: trimesh.Trimesh, highest: float, device: str | None = None) -> None:
         surface = Surface.of(mesh, {})
-        self._solver, mesh = Solver(surface, highest), surface.mesh
+        self._solver, mesh = Solver(surface, highest, device), surface.mesh
         edges = np.asarray(mesh.edges_unique)
         self._midpoints, by_edge = surface.at_midpoints(np.column_stack([np.ones(len(mesh.faces)), mesh.face_normals]))
         self._areas, self._area_vectors = by_edge[:, :1], by_edge[:, 1:]
