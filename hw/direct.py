@@ -5,7 +5,7 @@ from scipy import fft, signal
 
 from twin.core.medium import Medium
 from twin.core.sensor import Sensor
-from twin.echoes.engine import Moment
+from twin.echoes.moments import Moment
 from twin.echoes.signals import Chain
 from twin.echoes.sonar import Sonar
 from twin.hw.pulses import Compressor, cut, noise_power, peak
@@ -25,7 +25,7 @@ class DirectSound:
         gaps = np.linalg.norm(sensor.positions[1:] - sensor.positions[0], axis=1)
         self.delays = (gaps / medium.speed + sensor.latency) * rate
         chain = Chain(sensor, sonar := Sonar.of(sensor, medium, sensor.call.band))
-        start, sound = chain.joined(list(chain.direct(Moment(sonar, []))))
+        start, sound, _ = chain.joined(chain.direct(Moment(sonar, [])))
         self.is_heard = bool(sound.any())
         for channel in np.flatnonzero(sound.any(axis=1)):  # housings and responses delay it too
             self.delays[channel] = start + peak(np.abs(self.compress(sound[channel])))

@@ -6,34 +6,31 @@ from functools import cached_property
 import numpy as np
 import trimesh
 
-from twin.core.errors import InputError
 from twin.core.geometry import normalised
-from twin.meshes.topology import following, groups, half_edges, paired, proper_faces, weld, wound_alike
+from twin.meshes.topology import following, groups, half_edges, paired
 
 SMOOTH, FACETED = np.radians(25), np.radians(3)  # the sharpest bends that are taken for part of a curve
-_COPLANAR = 2e-4  # rad, which single precision can blur
+ROUNDING = 1e-6  # of the largest coordinate: how far single precision, or seven digits, may move a vertex
+_COPLANAR, STRAIGHT = 2e-4, 0.02  # rad: an angle under the first is always put down to rounding; over the second, never
+_HOLE = 0.05  # of the area: a surface with larger openings is a sheet
 _DOMINANT = 6.0  # a panel this many times as large as a neighbour keeps its normal, as beside a fillet
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Panels:
-    """Neighbouring faces are wound alike. Half-edge h runs from corner h % 3 of face h // 3 to the next corner."""
+    """Neighbouring faces are wound alike. Half-edge h runs from corner h % 3 of face h // 3 to the next corner.
+
+    `facing` is roughly the way that each face looks, where smoothing may have folded a thin one over.
+    """
 
     vertices: np.ndarray
     faces: np.ndarray
     sharpest: float
+    facing: np.ndarray | None = None
 
     @classmethod
-    def of(cls, mesh: trimesh.Trimesh, sharpest: float) -> tuple["Panels", bool]:
-        """From triangles as they come, turned outward; and whether most of them looked inward, as a room's do."""
-        mesh = weld(mesh)
-        faces = np.asarray(mesh.faces)[proper_faces(np.asarray(mesh.faces))]
-        if not len(faces) or not mesh.area > 0:
-            raise InputError("none of its faces has any area; export it again.")
-        flip, parts = wound_alike(faces)
-        a, b, c = np.moveaxis(np.asarray(mesh.vertices)[faces], 1, 0)
-        flip ^= (np.bincount(parts, np.vecdot(a, np.cross(b, c)) * np.where(flip, -1, 1)) < 0)[parts]
-        return cls(np.array(mesh.vertices), np.where(flip[:, None], faces[:, ::-1], faces), sharpest), flip.mean() > 0.5
+    def of(cls, mesh: trimesh.Trimesh, sharpest: float = SMOOTH) -> "Panels":
+        return cls(np.array(mesh.vertices), np.array(mesh.faces), sharpest)
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -66,7 +63,10 @@ class Panels:
         lengths = np.linalg.norm(self.steps, axis=1).reshape(-1, 3)
         across = self.twins.reshape(-1, 3)[np.arange(len(lengths)), lengths.argmax(axis=1)] // 3
         thin = self.areas < 1e-7 * lengths.max(axis=1) ** 2
-        return normalised(np.where(thin[:, None], self.area_vectors[across], self.area_vectors) + 1e-100)
+        normals = normalised(np.where(thin[:, None], self.area_vectors[across], self.area_vectors) + 1e-100)
+        if self.facing is None:
+            return normals
+        return np.where(np.vecdot(normals, self.facing)[:, None] < np.cos(self.sharpest), self.facing, normals)
 
     @cached_property
     def steps(self) -> np.ndarray:
@@ -80,9 +80,26 @@ class Panels:
         return np.select([self.is_rim, self.twins < 0], [np.pi, -np.pi], bends)
 
     @cached_property
+    def tolerance(self) -> float:
+        """How far rounding may have moved two vertices apart."""
+        return float(2 * ROUNDING * np.abs(self.vertices).max())
+
+    @cached_property
+    def is_level(self) -> np.ndarray:
+        """By half-edge: whether its bend is only rounding, which tilts a thin face most."""
+        heights = 2 * np.repeat(self.areas, 3) / (np.linalg.norm(self.steps, axis=1) + 1e-300)
+        blur = self.tolerance / (np.minimum(heights, heights[self.twins]) + 1e-300)
+        return np.abs(self.bends) < blur.clip(_COPLANAR, STRAIGHT)
+
+    @cached_property
     def planes(self) -> np.ndarray:
         """A label for each face, shared by those of one flat panel."""
-        return self._joined(np.abs(self.bends) < _COPLANAR)
+        return self._joined(self.is_level)
+
+    @cached_property
+    def is_border(self) -> np.ndarray:
+        """By half-edge: whether it lies on the outline of its flat panel."""
+        return (np.repeat(self.planes, 3) != self.planes[self.twins // 3]) | (np.abs(self.bends) == np.pi)
 
     @cached_property
     def is_crease(self) -> np.ndarray:
@@ -123,11 +140,18 @@ class Panels:
         return bool(not self.is_rim.any() and self.twins.min() >= 0)
 
     @cached_property
+    def has_only_holes(self) -> bool:
+        """Whether it is a solid but for small openings, going by the discs that its rims could enclose."""
+        rims, lengths = self.edges[self.is_rim], np.linalg.norm(self.steps[self.is_rim], axis=1)
+        loops = np.bincount(groups(len(self.vertices), rims)[rims[:, 0]], lengths)
+        return bool(np.sum(loops**2) / (4 * np.pi) < _HOLE * self.areas.sum())
+
+    @cached_property
     def is_convex(self) -> bool:
         """Whether no part can hide another: a solid of one piece without a groove, or a flat sheet."""
         if not self.is_closed:
             return bool(self.planes.max() == 0)
-        return bool(self.bends.min() > -_COPLANAR and not self.parts.any())
+        return bool((self.is_level | (self.bends > 0)).all() and not self.parts.any())
 
     def _joined(self, across: np.ndarray) -> np.ndarray:
         return groups(len(self.faces), np.column_stack([np.flatnonzero(across), self.twins[across]]) // 3)

@@ -78,9 +78,16 @@ def evened(mesh: trimesh.Trimesh, edge: float, *, creases: bool = False) -> trim
 
 def as_manifold(mesh: trimesh.Trimesh, change: Callable[[manifold3d.Manifold], manifold3d.Manifold]) -> trimesh.Trimesh:
     """The mesh after one of manifold3d's operations."""
-    solid = manifold3d.Manifold(manifold3d.Mesh64(np.array(mesh.vertices), np.array(mesh.faces, np.uint64)))
-    changed = change(solid).to_mesh64()
-    return new_mesh(changed.vert_properties, changed.tri_verts.astype(int))
+    return from_manifold(change(to_manifold(mesh)))
+
+
+def to_manifold(mesh: trimesh.Trimesh) -> manifold3d.Manifold:
+    return manifold3d.Manifold(manifold3d.Mesh64(np.array(mesh.vertices), np.array(mesh.faces, np.uint64)))
+
+
+def from_manifold(solid: manifold3d.Manifold) -> trimesh.Trimesh:
+    mesh = solid.to_mesh64()
+    return new_mesh(mesh.vert_properties, mesh.tri_verts.astype(int))
 
 
 def untangled(mesh: trimesh.Trimesh) -> trimesh.Trimesh:

@@ -32,7 +32,9 @@ def smoothed(panels: Panels, sag: float) -> Panels:
         quarters = np.array([[0, 3, 5], [3, 1, 4], [5, 4, 2], [3, 4, 5]])
         faces = corners[:, quarters].reshape(-1, 3)
         normals = np.hstack([normals, middles.reshape(-1, 3, 3)])[:, quarters].reshape(-1, 3, 3)
-    return panels if faces is panels.faces else Panels(vertices, faces, panels.sharpest)
+    if faces is panels.faces:
+        return panels
+    return Panels(vertices, faces, panels.sharpest, normalised(normals.sum(axis=1)))
 
 
 def _on_both(first: np.ndarray, rise: np.ndarray, second: np.ndarray, other_rise: np.ndarray) -> np.ndarray:

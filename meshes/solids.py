@@ -8,9 +8,8 @@ import trimesh
 from twin.meshes.panels import Panels
 from twin.meshes.remesh import as_manifold, evened, fitted, is_sound, remesh, untangled
 from twin.meshes.repair import repair
-from twin.meshes.topology import edge_lengths, groups, is_manifold, mean_edge, new_mesh
+from twin.meshes.topology import edge_lengths, is_manifold, mean_edge, new_mesh
 
-_HOLE = 0.05  # of the area: smaller openings are closed, and a surface with larger ones is a sheet
 _SHEET = 1 / 4  # of an edge: the thickness that a sheet is given
 _ROUGH = 0.02  # of the edges: where more than these are sharp, on a fine mesh, they are noise
 
@@ -19,7 +18,7 @@ def solid(panels: Panels, edge: float) -> trimesh.Trimesh:
     """Closed, with faces no longer than about `edge`."""
     mesh = new_mesh(panels.vertices, panels.faces)
     if not panels.is_closed and panels.twins.min() >= 0:
-        mesh = repair(mesh, _unreported) if _has_only_holes(panels) else _thickened(panels, _SHEET * edge)
+        mesh = repair(mesh, _unreported) if panels.has_only_holes else _thickened(panels, _SHEET * edge)
     if edge / 1.5 < mean_edge(mesh) < 1.1 * edge and edge_lengths(mesh).max() < 2 * edge and is_sound(mesh):
         return mesh
     if is_manifold(np.asarray(mesh.faces)) and (panels.is_crease.mean() < _ROUGH or len(panels.faces) < 5000):
@@ -27,7 +26,10 @@ def solid(panels: Panels, edge: float) -> trimesh.Trimesh:
         refined = as_manifold(mesh, lambda whole: whole.refine_to_length(edge))
         with warnings.catch_warnings(action="ignore"):
             even = untangled(evened(refined, edge, creases=True))
-        if is_sound(even) and abs(even.volume / mesh.volume - 1) < 0.03 and mean_edge(even) < 1.3 * edge:
+        kept = (
+            abs(even.volume / mesh.volume - 1) < 0.03 and abs(even.area / mesh.area - 1) < 0.015
+        )  # a rod has little volume
+        if kept and is_sound(even) and mean_edge(even) < 1.3 * edge:
             return fitted(even, mesh, edge / 8)
         if not panels.parts.any():
             return refined  # however thin its faces are
@@ -36,15 +38,6 @@ def solid(panels: Panels, edge: float) -> trimesh.Trimesh:
 
 def _unreported(done: str) -> None:
     pass
-
-
-def _has_only_holes(panels: Panels) -> bool:
-    """Going by the discs that its rims could enclose."""
-    rims = panels.edges[panels.is_rim]
-    lengths = np.bincount(
-        groups(len(panels.vertices), rims)[rims[:, 0]], np.linalg.norm(panels.steps[panels.is_rim], axis=1)
-    )
-    return bool(np.sum(lengths**2) / (4 * np.pi) < _HOLE * panels.areas.sum())
 
 
 def _thickened(panels: Panels, thickness: float) -> trimesh.Trimesh:

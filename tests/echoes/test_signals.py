@@ -75,12 +75,24 @@ def test_a_measured_table_is_the_piston_that_it_lists(tmp_path):
 @pytest.mark.parametrize("speed", [8.0, -30.0])
 def test_doppler(mover, speed):
     ball = BALL | {"velocity": [-speed * (mover == "object"), 0, 0]}
-    echo = pressure(ball, sensor=MONOSTATIC | {"call": TONE, "velocity": [speed * (mover == "sensor"), 0, 0]})
+    sensor = MONOSTATIC | {"call": TONE, "velocity": [speed * (mover == "sensor"), 0, 0]}
+    echo = pressure(ball, sensor=sensor)
     factor = (SPEED + speed) / (SPEED - speed)
     print(f"{peak_frequency(echo) / 50e3 / factor - 1:.1e}")
     assert peak_frequency(echo) == pytest.approx(50e3 * factor, rel=5e-5)
-    loud = np.flatnonzero(np.abs(signal.hilbert(echo)) > 0.5 * np.abs(echo).max())[[0, -1]] / RATE
-    np.testing.assert_allclose(loud, 2 * 1.39 / (SPEED + speed) + np.array([0.0005, 0.0095]) / factor, atol=1e-5)
+    times, first = np.arange(len(echo)) / RATE, 2 * 1.39 / (SPEED + speed)
+    reach = SPEED * (times - (times - first) * factor) / 2  # of the ball, for the sound that returns at each time
+    envelope = (
+        np.abs(signal.hilbert(echo))
+        * 2
+        * reach
+        * (reach + 0.09)
+        / 0.09
+        / np.abs(twin.load_sensor(sensor).call.waveform(RATE)).max()
+    )
+    loud = np.flatnonzero(envelope > 0.5)[[0, -1]]
+    np.testing.assert_allclose(loud / RATE, first + np.array([0.0005, 0.0095]) / factor, atol=1e-5)
+    assert np.abs(level(envelope[loud[0] + 800 : loud[1] - 800])).max() < 0.2
 
 
 def test_a_trajectory_and_a_turntable_pass_through_their_poses():

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-import targets
 import trimesh
 
 import twin
@@ -54,16 +53,6 @@ def test_a_sphere_from_rayleigh_to_optics():
     ratios = result.scattering_length.values[:, 0] / [0.01 * sphere_backscatter(ka) for ka in sizes]
     print(f"{level(ratios).round(2)} dB")
     assert result.solver == "bem+fast" and np.abs(level(ratios)).max() < 1 and np.abs(ratios - 1).max() < 0.15
-
-
-@pytest.mark.parametrize("size", targets.SIZES)
-@pytest.mark.parametrize("name", targets.SHAPES)
-def test_the_fast_engine_agrees_with_boundary_elements(name, size, tmp_path):
-    found = targets.band_levels(name, size, tmp_path, solver="fast")
-    error = targets.band_errors(found, targets.stored_levels()[f"{name}, ka = {size}"]).max()
-    if size == 10 and name in ("bowl", "sphere and cube") and 1.5 <= error < 2:
-        pytest.xfail(f"{error:.2f} dB: rays are too coarse at three wavelengths, where `auto` solves instead")
-    assert error < 1.5
 
 
 def test_a_wire_is_far_weaker_than_kirchhoff_says(strength):

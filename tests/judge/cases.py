@@ -7,10 +7,11 @@ from operator import add
 import gpytoolbox
 import numpy as np
 import trimesh
-from manifold3d import Manifold, Mesh64
+from manifold3d import Manifold
 
 from samples import SPEED
 from twin.core.geometry import equal_area_directions, normalised, unit_vectors
+from twin.meshes.remesh import from_manifold, to_manifold
 
 RADIUS = 0.1  # m, of the sphere that holds a case
 SIZES = 15, 35  # ka at the middle of the band
@@ -60,28 +61,19 @@ class Case:
     @property
     def solid(self):
         """Everything as one surface, with its image in the floor."""
-        whole = reduce(add, map(as_solid, self.parts))
-        return as_mesh(whole + whole.mirror([0, 0, 1]) if self.on_floor else whole)
+        whole = reduce(add, map(to_manifold, self.parts))
+        return from_manifold(whole + whole.mirror([0, 0, 1]) if self.on_floor else whole)
 
 
 def draw_case(seed, index):
     rng, kind = np.random.default_rng([seed, index]), list(KINDS)[index % len(KINDS)]
     solids, thinnest = KINDS[kind](rng)
-    parts, on_floor = [as_mesh(solid) for solid in solids], kind == "on a floor"
+    parts, on_floor = [from_manifold(solid) for solid in solids], kind == "on a floor"
     whole = trimesh.util.concatenate(parts)
     scale = RADIUS / np.linalg.norm(whole.vertices - whole.bounds.mean(axis=0), axis=1).max()
     for part in parts:
         part.apply_translation(-whole.bounds.mean(axis=0) * [1, 1, not on_floor]).apply_scale(scale)
     return Case(f"{seed}.{index} {kind}", parts, float(rng.uniform(*SIZES)), on_floor, thinnest * scale)
-
-
-def as_solid(mesh):
-    return Manifold(Mesh64(np.array(mesh.vertices), np.array(mesh.faces, np.uint64)))
-
-
-def as_mesh(solid):
-    mesh = solid.to_mesh64()
-    return trimesh.Trimesh(np.array(mesh.vert_properties), mesh.tri_verts.astype(int), process=False)
 
 
 def _box(size):
@@ -121,7 +113,7 @@ def machined(rng):
 
 def _has_no_slivers(solid):
     """Whether nearly all of the surface has some depth behind it, and some room in front."""
-    mesh = as_mesh(solid)
+    mesh = from_manifold(solid)
     points, faces = trimesh.sample.sample_surface(mesh, 2000, seed=0)
     surface = np.array(mesh.vertices), np.array(mesh.faces)
     behind, ahead = (
@@ -132,7 +124,11 @@ def _has_no_slivers(solid):
 
 def hollow(rng):
     """A cup, a bowl, a pipe, an open box or a channel."""
-    form, wall, depth = rng.choice(["cup", "bowl", "pipe", "box", "channel"]), rng.uniform(0.05, 0.25), rng.uniform(0.6, 1.3)
+    form, wall, depth = (
+        rng.choice(["cup", "bowl", "pipe", "box", "channel"]),
+        rng.uniform(0.05, 0.25),
+        rng.uniform(0.6, 1.3),
+    )
     if form == "bowl":
         solid = (Manifold.sphere(0.7, _SEGMENTS) - Manifold.sphere(0.7 - wall, _SEGMENTS)).trim_by_plane([0, 0, -1], 0)
     elif form in ("cup", "pipe"):
@@ -153,7 +149,7 @@ def lumpy(rng, subdivisions=5):
     knobs = np.exp((mesh.vertices @ normalised(rng.normal(size=(3, 3))).T - 1) / rng.uniform(0.03, 0.08, 3))
     radii = np.exp(rng.uniform(0.06, 0.18) * relief / relief.std()) + knobs @ rng.uniform(0, 0.5, 3)
     mesh.vertices = mesh.vertices * radii[:, None] * rng.uniform(0.4, 0.55, 3)
-    return [as_solid(mesh)], np.inf
+    return [to_manifold(mesh)], np.inf
 
 
 def thin(rng):
@@ -165,7 +161,7 @@ def thin(rng):
     elif form == "bracket":
         solid = plate + _box([gauge, 0.6, rng.uniform(0.4, 0.8)]).translate([0.25, 0, 0.15])
     elif form == "ring":
-        solid = as_solid(trimesh.creation.torus(0.6, gauge / 2, _SEGMENTS, 24))
+        solid = to_manifold(trimesh.creation.torus(0.6, gauge / 2, _SEGMENTS, 24))
     elif form == "fins":
         fins = [_box([gauge, 0.6, 0.8]).translate([x, 0, 0.3]) for x in np.linspace(-0.3, 0.3, rng.integers(2, 4))]
         solid = reduce(add, fins, _box([0.9, 0.8, 0.35]))

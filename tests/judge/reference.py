@@ -3,7 +3,7 @@
 import hashlib
 import json
 import tokenize
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +11,8 @@ import numpy as np
 import twin.bem
 from judge.cases import RADIUS
 from samples import SPEED
-from twin.bem.scattering import Scatterer
-from twin.meshes.panels import SMOOTH, Panels
+from twin.bem.scattering import Scatterer, spherical_waves
+from twin.meshes.panels import Panels
 from twin.meshes.solids import solid
 
 STORED = Path(__file__).with_name("references.json")
@@ -31,12 +31,15 @@ def solve(case, directions=slice(None), device=None):
     """The band level of the scattering length in each direction. A floor is replaced by the images in it."""
     wavenumbers, whole = 2 * np.pi * case.frequencies / SPEED, case.solid
     edge = 2 * np.pi / wavenumbers[-1] / _EDGES_PER_WAVELENGTH
-    mesh = solid(Panels(np.asarray(whole.vertices), np.asarray(whole.faces), SMOOTH), edge)
+    mesh = solid(Panels.of(whole), edge)
     sources = case.directions[directions] * (RANGE if case.is_scene else _FAR)
-    receivers = np.stack([sources, sources * [1, 1, -1]], axis=1)[:, : 1 + case.on_floor]
-    lengths = np.zeros((len(wavenumbers), len(sources)), complex)
-    for index, some, found in Scatterer(mesh, wavenumbers[-1], device).amplitudes(wavenumbers, sources, receivers):
-        lengths[index, some] = found.sum(axis=1) * (1 + case.on_floor)
+    scatterer, lengths, earlier = Scatterer(mesh, wavenumbers[-1], device), [], None
+    for k in wavenumbers:
+        earlier = scatterer.pressure(k, partial(spherical_waves, k, sources), earlier)
+        heard = scatterer.reception(partial(spherical_waves, k, sources))
+        if case.on_floor:  # by symmetry, what the source's image sends equals what the receiver's image hears
+            heard += scatterer.reception(partial(spherical_waves, k, sources * [1, 1, -1]))
+        lengths.append(np.sum(earlier * heard, axis=0))
     return band_levels(lengths)
 
 

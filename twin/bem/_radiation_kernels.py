@@ -3,6 +3,7 @@
 import numba
 import numpy as np
 
+from twin.core._phases import cosine_and_sine
 from twin.core.compiling import compiled, inlined, parallel
 
 _BLOCK = 128  # directions in one vectorised loop
@@ -11,23 +12,12 @@ f32 = np.float32
 
 
 @inlined
-def _cosine_and_sine(turns: np.float32) -> tuple[np.float32, np.float32]:
-    """Within 1e-5, by Taylor's series of the half angle: without calls or branches, the loop vectorises."""
-    x = f32(np.pi) * (turns - np.floor(turns + f32(0.5)))
-    xx = x * x
-    sine = x * (f32(1) + xx * (f32(-1 / 6) + xx * (f32(1 / 120) + xx * (f32(-1 / 5040) + xx * f32(1 / 362880)))))
-    tail = f32(-1 / 720) + xx * (f32(1 / 40320) + xx * f32(-1 / 3628800))
-    cosine = f32(1) + xx * (f32(-1 / 2) + xx * (f32(1 / 24) + xx * tail))
-    return cosine * cosine - sine * sine, f32(2) * sine * cosine
-
-
-@inlined
 def _far_waves(place: np.ndarray, pole: np.ndarray, directions: np.ndarray, waves: np.ndarray) -> None:
     x, y, z = place[0], place[1], place[2]
     nx, ny, nz, monopole = pole[0], pole[1], pole[2], pole[3]
     for d in range(_BLOCK):
         dx, dy, dz = directions[0, d], directions[1, d], directions[2, d]
-        cosine, sine = _cosine_and_sine((dx * x + dy * y + dz * z) * f32(0.5 / np.pi))
+        cosine, sine = cosine_and_sine((dx * x + dy * y + dz * z) * f32(0.5 / np.pi))
         slant = dx * nx + dy * ny + dz * nz
         waves[0, d], waves[1, d] = monopole * cosine - slant * sine, monopole * sine + slant * cosine
 
@@ -45,7 +35,7 @@ def _near_waves(
         stretch = squared - f32(2) * (dx * x + dy * y + dz * z)
         ratio = np.sqrt(f32(1) + nearness * stretch)
         both = f32(1) / (ratio * (f32(1) + ratio))
-        cosine, sine = _cosine_and_sine(stretch * ratio * both * f32(-0.5 / np.pi))
+        cosine, sine = cosine_and_sine(stretch * ratio * both * f32(-0.5 / np.pi))
         inverse = both * (f32(1) + ratio)
         slant = (dx * nx + dy * ny + dz * nz - facing) * inverse * inverse
         in_phase = (monopole + slant * nearness) * inverse

@@ -37,7 +37,7 @@ def strength(
     solver: EchoSolver = "auto",
     smooth: Annotated[bool, Option("--smooth/--facets", help="What facets at under 25° stand for.")] = True,
     diffraction: Annotated[bool, Option(help="Of the fast engine's edges.")] = True,
-    bounces: Annotated[int, Option(help="The most reflections in the fast engine.")] = 3,
+    bounces: Annotated[int | None, Option(help="A cap on the reflections in the fast engine.")] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:

@@ -70,6 +70,12 @@ def unit(a: Point) -> Point:
 
 
 @compiled
+def across(direction: Point) -> Point:
+    """A unit vector at right angles to the unit vector `direction`."""
+    return unit(cross(direction, (1.0, 0.0, 0.0) if abs(direction[0]) < 0.5 else (0.0, 1.0, 0.0)))
+
+
+@compiled
 def centroid(a: Point, b: Point, c: Point) -> Point:
     return (a[0] + b[0] + c[0]) / 3, (a[1] + b[1] + c[1]) / 3, (a[2] + b[2] + c[2]) / 3
 

@@ -46,6 +46,23 @@ class Pose:
         return self.velocity + np.cross(self.spin, points - self.origin) if self.spin.any() else self.velocity
 
 
+@dataclass(frozen=True)
+class Plane:
+    """Through `point`, with the unit `normal` on its upper side."""
+
+    point: np.ndarray
+    normal: np.ndarray
+
+    def heights(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.point) @ self.normal
+
+    def images(self, points: np.ndarray) -> np.ndarray:
+        return points - 2 * self.heights(points)[..., None] * self.normal
+
+    def seen_from(self, frame: Pose) -> "Plane":
+        return Plane(frame.to_local(self.point), self.normal @ frame.axes)
+
+
 class Placed(Model):
     """Something with a `position` in m, and a `rotation` about it: yaw, pitch and roll in degrees."""
 

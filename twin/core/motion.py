@@ -1,5 +1,6 @@
 """How sensors and objects move. Time is in seconds from the first call."""
 
+from bisect import bisect_right
 from dataclasses import replace
 from typing import Annotated, Self
 
@@ -53,7 +54,7 @@ class Moving(Placed):
         """The start of the steady motion that holds at `time`, and how long ago that was."""
         if not self.trajectory:
             return replace(self.pose, velocity=np.array(self.velocity), spin=np.radians(self.spin[::-1])), time
-        passed = int(np.searchsorted([point.time for point in self.trajectory], time, "right"))
+        passed = bisect_right(self.trajectory, time, key=lambda point: point.time)
         if passed in (0, len(self.trajectory)):
             return self.trajectory[max(passed - 1, 0)].pose, 0.0
         before, after = self.trajectory[passed - 1 : passed + 1]

@@ -20,6 +20,7 @@ Gain = Callable[[np.ndarray, np.ndarray], np.ndarray]
 Locator = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From unit vectors to the nodes around each, and their weights, which are NaN where nothing is known."""
 
+_BAFFLE_FADE = np.sin(np.radians(20))  # behind a baffle; with a step, a level sensor would half hear the floor
 _AXIS = np.array([[1.0, 0.0, 0.0]])
 
 
@@ -138,7 +139,8 @@ def _travel_phase(lead: np.ndarray, directions: np.ndarray, frequencies: np.ndar
 def _piston(transit_time: float, directions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
     off_axis = np.hypot(directions[:, 1], directions[:, 2])
     argument = np.maximum(2 * np.pi * transit_time * np.outer(off_axis, frequencies), 1e-9)
-    return 2 * special.j1(argument) / argument * (directions[:, :1] > -1e-6)
+    behind = np.clip(-directions[:, :1] / _BAFFLE_FADE, 0, 1)
+    return 2 * special.j1(argument) / argument * np.cos(np.pi / 2 * behind) ** 2
 
 
 def _relative_to_axis(gain: Gain, directions: np.ndarray, frequencies: np.ndarray) -> np.ndarray:

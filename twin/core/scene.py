@@ -107,10 +107,10 @@ SceneObject = Annotated[
 
 
 class Effects(Model):
-    """Of the fast engine. `bounces` is the most reflections that a path may have."""
+    """Of the fast engine. `bounces` caps the reflections of a path; without it, paths end as they fade."""
 
     diffraction: bool = True
-    bounces: Annotated[int, Field(ge=1, le=8)] = 3
+    bounces: Annotated[int, Field(ge=1, le=1000)] | None = None
 
 
 class Target(Model):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -17,10 +18,12 @@ from twin.datasets.arrangements import draw_solids, parts_of
 from twin.datasets.labels import depth_map
 from twin.datasets.variation import draw_changes, draw_surroundings
 from twin.echoes.bodies import make_body
-from twin.echoes.engine import Moment, echoes
+from twin.echoes.engine import echoes
+from twin.echoes.moments import Moment
 from twin.echoes.plan import Plan
-from twin.echoes.signals import Chain
+from twin.echoes.signals import Chain, spread_of
 from twin.echoes.sonar import Sonar
+from twin.echoes.staging import bodies_of
 from twin.scenes import load_scene, load_sensor
 
 SPLITS = ("train", "validation", "test")
@@ -38,7 +41,7 @@ class Generator:
         self.recipe, self.seed, self.solver = recipe, seed, solver
         self.kinds = list(dict.fromkeys(recipe.objects.shapes))
         self._sonar = Sonar.of(recipe.sensor, recipe.medium, recipe.sensor.call.band)
-        self._chain = Chain(recipe.sensor, self._sonar)
+        self._chain, self._spread = Chain(recipe.sensor, self._sonar), spread_of(recipe.sensor)
         self.span, self.step, self._reference = self._region_span(), self._step(), self._sphere_energy()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -55,7 +58,7 @@ class Generator:
         while True:
             drawn.append(solids := draw_solids(recipe, rng))
             things = parts_of(solids)
-            moment = Moment(self._sonar, [make_body(thing, self._sonar.wavelength) for thing in things])
+            moment = Moment(self._sonar, bodies_of(things, self._sonar))
             pressure = self._echoes(self._chain, moment, self.span)
             energy = 10 * np.log10(np.sum(pressure**2, axis=1, dtype=float) / self._reference + 1e-30)
             if recipe.threshold is None or not solids or energy.min() > recipe.threshold:
@@ -67,7 +70,7 @@ class Generator:
             changes, around = draw_changes(recipe, recipe.vary, rng), draw_surroundings(recipe, recipe.vary, rng)
             sensor = load_sensor({"base": recipe.sensor, **changes["sensor"]})
             sonar = self._sonar.rebuilt(sensor, recipe.medium.model_copy(update=changes["medium"]))
-            moment = Moment(sonar, [*moment.bodies, *(make_body(thing, sonar.wavelength) for thing in around)])
+            moment = Moment(sonar, [*moment.bodies, *bodies_of(around, sonar)])
             chain, things = Chain(sensor, sonar), things + around
             pressure = self._echoes(chain, moment, self.span)
         if self.span.start < chain.span(0, np.ptp(moment.sonar.positions, axis=0).sum()).stop:
@@ -84,7 +87,11 @@ class Generator:
         }
 
     def _echoes(self, chain: Chain, moment: Moment, span: range) -> np.ndarray:
-        (groups,) = echoes([moment], Plan.of(*moment, self.solver), self.recipe.effects, quiet=True)
+        effects, sonar = self.recipe.effects, moment.sonar
+        seconds = span.stop / self.recipe.sensor.sample_rate - min(self.recipe.sensor.latency, 0)
+        moment = replace(moment, sonar=replace(sonar, horizon=seconds * sonar.medium.speed))
+        plan = Plan.of(moment, self.solver, effects, spread=self._spread)
+        (groups,) = echoes([moment], plan, effects, quiet=True)
         return chain.mixed(chain.echoes(moment, groups), span)
 
     def _step(self) -> float | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from twin.core.recipe import Region
 from twin.core.scene import Scene
-from twin.echoes._rays import FAR, depths
+from twin.echoes._rays import FAR, first_hits
 from twin.echoes.bodies import Body, world_of
 
 
@@ -15,7 +15,7 @@ def depth_map(bodies: Sequence[Body], region: Region) -> np.ndarray:
     """The x of the first surface in each row of voxels, or NaN; shape (y, z)."""
     x, y, z = region.voxel_centres
     starts = np.stack(np.meshgrid([x[0] - region.size], y, z, indexing="ij"), axis=-1).reshape(-1, 3)
-    reaches = depths(world_of(bodies), starts, np.array([1.0, 0, 0]))
+    reaches = first_hits(world_of(bodies), starts, np.tile([1.0, 0, 0], (len(starts), 1)))[0]
     return np.where(reaches < FAR, starts[:, 0] + reaches, np.nan).reshape(len(y), len(z)).astype(np.float32)
 
 

@@ -47,7 +47,7 @@ def cut_facets(
     faces: np.ndarray,
     patches: np.ndarray,
     flats: np.ndarray,
-    skipped: np.ndarray,
+    chosen: np.ndarray,
     transducers: np.ndarray,
     size: float,
     longest: float,
@@ -56,15 +56,17 @@ def cut_facets(
 ) -> int:
     """Cut the faces turned to any transducer, until edge ≤ `longest` and edge² ≤ `size` × distance to the nearest.
 
-    Faces of the flats marked in `skipped` are left out. Returns how many of `out` are filled, or −1 if it is too short.
+    Only the `chosen` ones are cut. Returns how many of `out` are filled, or −1 if it is too short.
     """
     count, pending = 0, np.empty((_DEEPEST_BISECTION, 3, 3))
     for i in range(len(faces)):
+        if not chosen[i]:
+            continue
         a, b, c = point(vertices, faces[i, 0]), point(vertices, faces[i, 1]), point(vertices, faces[i, 2])
         normal, facing = area_vector(a, b, c), two_sided
         for j in range(len(transducers)):
             facing |= dot(normal, minus(point(transducers, j), a)) > 0
-        if not facing or (flats[i] >= 0 and skipped[flats[i]]) or dot(normal, normal) < 1e-60:
+        if not facing or dot(normal, normal) < 1e-60:
             continue
         normal, depth, first = unit(normal), 0, count
         while True:

@@ -9,7 +9,7 @@ So neither a panel's size nor its triangles matter.
 
 import numpy as np
 
-from twin.core._vectors import Point, cross, distance, dot, loaded, minus, plus, point, scaled, unit
+from twin.core._vectors import Point, across, cross, distance, dot, loaded, minus, plus, point, scaled, unit
 from twin.core.compiling import compiled
 from twin.echoes._rays import FAR, LIFT, World, obstacle
 from twin.echoes._wavelets import set_line, set_place
@@ -109,10 +109,9 @@ def _open_share(
     world: World, centre: Point, normal: Point, radius: float, source: Point, receiver: Point, own: int
 ) -> float:
     """Of the first Fresnel zone."""
-    across = unit(cross(normal, (1.0, 0.0, 0.0) if abs(normal[0]) < 0.5 else (0.0, 1.0, 0.0)))
-    share = 0.0
+    sideways, share = across(normal), 0.0
     for i in range(_ZONE_POINTS):
         reach, angle = radius * np.sqrt((i + 0.5) / _ZONE_POINTS), _GOLDEN_ANGLE * i
-        place = plus(plus(centre, across, reach * np.cos(angle)), cross(normal, across), reach * np.sin(angle))
+        place = plus(plus(centre, sideways, reach * np.cos(angle)), cross(normal, sideways), reach * np.sin(angle))
         share += _is_open(world, place, source, receiver, own)
     return share / _ZONE_POINTS

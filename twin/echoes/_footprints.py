@@ -18,6 +18,7 @@ from twin.core._vectors import (
     unit,
 )
 from twin.core.compiling import compiled, inlined
+from twin.echoes._facets import smoothstep
 from twin.echoes._hits import Survey, fading, is_seen, miss_of, sag
 from twin.echoes._rays import World
 from twin.echoes._wavelets import set_triangle
@@ -32,8 +33,8 @@ FOOTPRINT = np.dtype(
         ("strength", "f8"),  # incident pressure × area
         ("lever", "f8"),  # how far the first hit moves for each radian that the source does
         ("bodies", "i2", 2),
-        ("narrowest", "i2"),  # of the bodies on the way
-        ("mixed", "?"),  # whether they belong to more than one cluster
+        ("solved", "i2"),  # the narrowest of the solved bodies on the way, or −1
+        ("leaves", "?"),  # whether the way leaves that body's cluster and its mirror
         ("quadrature", "?"),
     ]
 )
@@ -57,41 +58,72 @@ def area_of(corners: tuple[Point, Point, Point]) -> float:
 
 
 @compiled
-def land(world: World, survey: Survey, rays: np.ndarray, tube: Tube, order: int, out: np.record) -> bool:
-    """Fills `out`, if the tube sends anything to the receiver from its hit of this `order`."""
+def cross_sections(rays: np.ndarray, tube: Tube, order: int) -> tuple[float, float, float]:
+    """The solid angle that a tube set out with, the area of its footprint, and the cosine at which it lands."""
+    a, b, c = directions(rays, tube, order - 1)
+    cosine = max(-dot(_normal(rays, tube, order), unit(centroid(a, b, c))), 0.05)
+    return area_of(directions(rays, tube, 0)), area_of(places(rays, tube, order)), cosine
+
+
+@compiled
+def land(world: World, survey: Survey, rays: np.ndarray, tube: Tube, order: int, grown: float, out: np.record) -> bool:
+    """Fills `out`, if the tube sends anything to the receiver from its hit of this `order`.
+
+    It stands for a tube that is `grown` times as wide.
+    """
     a, b, c = rays[tube[0], order], rays[tube[1], order], rays[tube[2], order]
     share = 0.0
     for hit in (a, b, c):
         if miss_of(hit) < hit.allowed:
-            share += fading(miss_of(hit), hit.allowed) * is_seen(world, survey, hit) / 3
+            left = survey.horizon - hit.length - distance(survey.receiver, loaded(hit.place))
+            share += (
+                fading(miss_of(hit), hit.allowed) * is_seen(world, survey, hit) * smoothstep(left / survey.dusk) / 3
+            )
     if share == 0:
         return False
-    out.bodies[0], out.bodies[1], out.narrowest, out.mixed, turns = rays[tube[0], 1].body, a.body, a.body, False, 0
-    for step in range(1, order + 1):
-        index = rays[tube[0], step].body
-        share *= world.bodies[index].reflection
-        out.mixed |= world.bodies[index].cluster != world.bodies[a.body].cluster
-        if world.bodies[index].width < world.bodies[out.narrowest].width:
-            out.narrowest = index
-        if step < order:
-            turns += _caustics(places(rays, tube, step), places(rays, tube, step + 1))
-    first, last, incoming = places(rays, tube, 1), places(rays, tube, order), directions(rays, tube, order - 1)
-    normal = unit(centroid(loaded(a.normal), loaded(b.normal), loaded(c.normal)))
-    cosine = max(-dot(normal, unit(centroid(incoming[0], incoming[1], incoming[2]))), 0.05)
-    solid_angle, area, excess = (
-        area_of(directions(rays, tube, 0)),
-        area_of(last),
-        (sag(a, b) + sag(b, c) + sag(c, a)) / 3,
-    )
+    out.bodies[0], out.bodies[1], turns = rays[tube[0], 1].body, a.body, 0
+    out.solved, out.leaves = _solved_body(world, survey, rays[tube[0]], order)
+    for step in range(1, order):
+        turns += _caustics(places(rays, tube, step), places(rays, tube, step + 1))
+    first, last = places(rays, tube, 1), places(rays, tube, order)
+    middles = centroid(first[0], first[1], first[2]), centroid(last[0], last[1], last[2])
+    solid_angle, area, cosine = cross_sections(rays, tube, order)
+    mean = 0.0
     for corner in range(3):
-        out.between[corner] = rays[tube[corner], order].length - rays[tube[corner], 1].length - excess
-        for axis in range(3):
-            out.first[corner, axis], out.last[corner, axis] = first[corner][axis], last[corner][axis]
-    store(out.normal, normal)
+        out.between[corner] = rays[tube[corner], order].length - rays[tube[corner], 1].length
+        mean += out.between[corner] / 3
+    excess = (sag(a, b) + sag(b, c) + sag(c, a)) / 3
+    for corner in range(3):
+        out.between[corner] = mean + grown * (out.between[corner] - mean) - excess
+        store(out.first[corner], plus(middles[0], minus(first[corner], middles[0]), grown))
+        store(out.last[corner], plus(middles[1], minus(last[corner], middles[1]), grown))
+    store(out.normal, _normal(rays, tube, order))
     out.cosine, out.quadrature = cosine, turns & 1 == 1
-    out.strength = (1 - (turns & 2)) * share * np.sqrt(solid_angle * area / cosine)
-    out.lever = out.between[0] * min(rays[tube[0], 1].length * np.sqrt(solid_angle / (area * cosine + 1e-300)), 1.0)
+    out.strength = (1 - (turns & 2)) * share * a.kept * grown**2 * np.sqrt(solid_angle * area / cosine)
+    out.lever = mean * min(rays[tube[0], 1].length * np.sqrt(solid_angle / (area * cosine + 1e-300)), 1.0)
     return True
+
+
+@compiled
+def _normal(rays: np.ndarray, tube: Tube, order: int) -> Point:
+    a, b, c = rays[tube[0], order], rays[tube[1], order], rays[tube[2], order]
+    return unit(centroid(loaded(a.normal), loaded(b.normal), loaded(c.normal)))
+
+
+@compiled
+def _solved_body(world: World, survey: Survey, hits: np.ndarray, order: int) -> tuple[int, bool]:
+    solved, leaves = -1, False
+    for step in range(1, order + 1):
+        index = hits[step].body
+        if world.bodies[index].cluster >= 0 and (solved < 0 or world.bodies[index].width < world.bodies[solved].width):
+            solved = index
+    for step in range(1, order + 1 if solved >= 0 else 0):
+        body, hit = world.bodies[solved], hits[step]
+        normal = loaded(body.mirror)
+        height = abs(dot(normal, loaded(hit.place)) - body.mirror[3])
+        on_mirror = dot(normal, loaded(hit.normal)) > 0.9 and height < survey.longest / 8
+        leaves |= world.bodies[hit.body].cluster != body.cluster and not on_mirror
+    return solved, leaves
 
 
 @compiled

@@ -17,7 +17,9 @@ HIT = np.dtype(
         ("normal", "f8", 3),
         ("miss", "f8", 3),  # the gradient along the surface of the whole path to the receiver: 0 where it is specular
         ("allowed", "f8"),  # the miss beyond which neighbouring paths cancel; 0 if the receiver is behind
+        ("zone", "f8"),  # the area of a Fresnel zone there, roughly
         ("length", "f8"),
+        ("kept", "f8"),  # the share of the pressure that the surfaces so far reflect
         ("seen", "f8"),  # by the receiver; −1 until that is asked
         ("chain", "i8"),  # stands for the patches met so far; 0 once the ray has left the scene
         ("curves", "i8"),  # how many of them were curved
@@ -25,52 +27,74 @@ HIT = np.dtype(
     ]
 )
 _ALLOWED_MISS = 2.5  # times √(wavelength / radius of curvature), which takes in three Fresnel zones
+FAINT = 0.03  # of its pressure: a path that keeps less is dropped
+_SURE = 3  # reflections that are followed however faint, as by a floor, a bead and the floor again
+_SHARPEST = 0.25  # of a wavelength: a tighter curve is a fold
 _FADE = 0.55  # the outer part of that, over which a footprint fades
 
 
 class Survey(NamedTuple):
-    """Rays leave `source` and are meant for `receiver`. `shortest` and `longest` are wavelengths."""
+    """Rays leave `source` and are meant for `receiver`. `shortest` and `longest` are wavelengths.
+
+    Paths fade out over `dusk` metres before the `horizon`. The air takes at least `nepers` of each metre.
+    """
 
     source: Point
     receiver: Point
     shortest: float
     longest: float
+    horizon: float
+    dusk: float
+    nepers: float
 
 
 @compiled
-def trace(world: World, survey: Survey, rays: np.ndarray, ray: int, direction: Point, bounces: int) -> None:
+def trace(world: World, survey: Survey, rays: np.ndarray, ray: int, direction: Point) -> None:
+    """Until it leaves the scene, passes the horizon or is absorbed."""
     before, start, skipped, behind = rays[ray, 0], survey.source, -1, FAR
     store(before.place, start)
     store(before.onward, direction)
-    before.length, before.chain, before.curves, before.body = 0, 1, 0, -1
+    before.length, before.kept, before.chain, before.curves, before.body = 0, 1, 1, 0, -1
+    for order in range(1, rays.shape[1]):  # forget the ray that had this row
+        if rays[ray, order].chain == 0:
+            break
+        rays[ray, order].chain = 0
     for order in range(1, rays.shape[1]):
         hit = rays[ray, order]
-        hit.chain = 0
-        if before.chain and order <= bounces:
-            gap, index, triangle, u, v = cast(world, start, direction, FAR, skipped, True)
-            if index >= 0:
-                body, place = world.bodies[index], plus(start, direction, gap)
-                normal, curved, patch, _ = surface_at(world, index, triangle, u, v, place)
-                if dot(normal, direction) > 0:
-                    normal = -normal[0], -normal[1], -normal[2]
-                hit.length, hit.seen = before.length + distance(place, loaded(before.place)), -1
-                hit.chain = 2 * (before.chain * 1_000_003 + (index << 25) + patch) + 1
-                hit.curves, hit.body = before.curves + curved, index
-                home, back = unit(minus(survey.receiver, place)), distance(survey.receiver, place)
-                radius = min(body.radius, gap + behind, 2 * hit.length * back / (hit.length + back))
-                hit.allowed = allowed_miss(survey.longest, radius) * (dot(home, normal) > 0)
-                gradient = minus(direction, home)
-                direction = plus(direction, normal, -2 * dot(direction, normal))
-                store(hit.place, place)
-                store(hit.onward, direction)
-                store(hit.normal, normal)
-                store(hit.miss, plus(gradient, normal, -dot(gradient, normal)))
-                start, skipped, behind = (
-                    plus(place, normal, LIFT * body.radius),
-                    index if body.convex else -1,
-                    body.radius,
-                )
-        before = hit
+        if is_faint(survey, before, rays[ray, 1].length, order, 1.0):
+            return
+        gap, index, triangle, u, v = cast(world, start, direction, FAR, skipped, True)
+        if index < 0 or world.bodies[index].is_wire:
+            return
+        body, place = world.bodies[index], plus(start, direction, gap)
+        hit.length, back = before.length + distance(place, loaded(before.place)), distance(survey.receiver, place)
+        if hit.length + back > survey.horizon:
+            return
+        normal, curved, patch, _ = surface_at(world, index, triangle, u, v, place)
+        if dot(normal, direction) > 0:
+            normal = -normal[0], -normal[1], -normal[2]
+        hit.chain = 2 * (before.chain * 1_000_003 + (index << 25) + patch) + 1
+        hit.curves, hit.body, hit.seen, hit.kept = before.curves + curved, index, -1, before.kept * body.reflection
+        home = unit(minus(survey.receiver, place))
+        radius = min(body.radius, gap + behind, 2 * hit.length * back / (hit.length + back))
+        hit.allowed, hit.zone = allowed_miss(survey.longest, radius) * (dot(home, normal) > 0), survey.shortest * radius
+        gradient = minus(direction, home)
+        direction = plus(direction, normal, -2 * dot(direction, normal))
+        store(hit.place, place)
+        store(hit.onward, direction)
+        store(hit.normal, normal)
+        store(hit.miss, plus(gradient, normal, -dot(gradient, normal)))
+        start, skipped = plus(place, normal, LIFT * body.radius), index if body.convex else -1
+        before, behind = hit, body.radius
+
+
+@compiled
+def is_faint(survey: Survey, hit: np.record, first: float, order: int, focus: float) -> bool:
+    """Whether the reflection of this `order` no longer matters. The ray's first hit lay `first` metres out.
+
+    `focus` is its pressure over that of sound which has only spread.
+    """
+    return order > _SURE and focus * hit.kept * np.exp(survey.nepers * (first - hit.length)) < FAINT
 
 
 @compiled
@@ -85,6 +109,8 @@ def alike(survey: Survey, a: np.record, b: np.record) -> bool:
     squared, bend = dot(chord, chord), dot(normal, loaded(b.normal))
     rise = dot(chord, plus(normal, loaded(b.normal), 1.0)) / 2
     along = dot(chord, plus(onward, normal, -2 * dot(onward, normal)))
+    if 2 * (1 - bend) * (_SHARPEST * survey.shortest) ** 2 > squared + 1e-6 * survey.shortest**2:
+        return False
     if squared < (survey.shortest / 20) ** 2:
         return True
     return bend > 0 and rise**2 < 0.1 * squared and (bend > 1 - 1e-6 or along**2 < 0.98 * squared)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from twin.core._vectors import Point, distance, dot, loaded, minus, plus, store, unit
+from twin.core._vectors import Point, distance, dot, loaded, minus, plus, point, store, unit
 from twin.core.compiling import compiled
 from twin.echoes._facets import smoothstep
 from twin.echoes._hits import allowed_miss, fading
@@ -16,9 +16,9 @@ MIRROR = np.dtype(
 
 
 @compiled
-def mirror_gaps(world: World, own: int, wedges: np.ndarray, mirrors: np.ndarray, viewer: np.ndarray) -> np.ndarray:
-    """(mirror, wedge): how far from the wedge `viewer` sees it in that mirror; 0 if it does not."""
-    gaps, eye, body = np.zeros((len(mirrors), len(wedges))), loaded(viewer), world.bodies[own]
+def mirror_gaps(world: World, own: int, starts: np.ndarray, mirrors: np.ndarray, viewer: np.ndarray) -> np.ndarray:
+    """(mirror, start): how far from a point of the body `own` the `viewer` sees it in that mirror; 0 if it does not."""
+    gaps, eye, body = np.zeros((len(mirrors), len(starts))), loaded(viewer), world.bodies[own]
     for m in range(len(mirrors)):
         mirror = mirrors[m]
         centre, normal = loaded(mirror.centre), loaded(mirror.normal)
@@ -30,8 +30,8 @@ def mirror_gaps(world: World, own: int, wedges: np.ndarray, mirrors: np.ndarray,
         reaches = np.sqrt(dot(ways[0], ways[0])), np.sqrt(dot(ways[1], ways[1]))
         if distance(unit(ways[0]), unit(ways[1])) > 1.5 * (mirror.radius / reaches[0] + body.radius / reaches[1]):
             continue
-        for i in range(len(wedges)):
-            start = plus(middle_of(wedges[i]), loaded(wedges[i].outward), 3 * LIFT * body.radius)
+        for i in range(len(starts)):
+            start = point(starts, i)
             height = np.sign(above) * dot(minus(start, centre), normal)
             if height < 30 * lift:
                 continue

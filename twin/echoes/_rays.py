@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from twin.core._vectors import Point, cross, dot, loaded, minus, plus, point, scaled, unit
+from twin.core._vectors import Point, cross, dot, loaded, minus, plus, point, scaled, store, unit
 from twin.core.compiling import compiled, inlined
 from twin.echoes._quadrics import meets_quadric, quadric_normal
 
@@ -26,7 +26,9 @@ BODY = np.dtype(
         ("first_triangle", "i8"),
         ("leaves", "i8"),
         ("leaf_size", "i8"),
-        ("cluster", "i8"),
+        ("cluster", "i8"),  # −1 unless it is solved
+        ("mirror", "f8", 4),  # the normal and the offset of its cluster's mirror; 0 without one
+        ("is_wire", "?"),
         ("convex", "?"),
         ("has_flats", "?"),
     ],
@@ -118,23 +120,28 @@ def surface_at(
 
 
 @compiled
-def depths(world: World, starts: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    """How far parallel rays go; `FAR` if they meet nothing."""
-    out = np.empty(len(starts))
+def first_hits(world: World, starts: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How far each ray goes, or `FAR`; the body that it meets; and the normal there."""
+    gaps, bodies, normals = np.empty(len(starts)), np.empty(len(starts), np.intp), np.zeros((len(starts), 3))
     for i in range(len(starts)):
-        out[i] = cast(world, point(starts, i), loaded(direction), FAR, -1, True)[0]
-    return out
+        start, direction = point(starts, i), point(directions, i)
+        gaps[i], bodies[i], triangle, u, v = cast(world, start, direction, FAR, -1, True)
+        if bodies[i] >= 0:
+            store(normals[i], surface_at(world, bodies[i], triangle, u, v, plus(start, direction, gaps[i]))[0])
+    return gaps, bodies, normals
 
 
 @compiled
 def shared_surface(world: World, own: int, points: np.ndarray, normals: np.ndarray, gap: float) -> np.ndarray:
-    """For each body, how many of these points of the body `own` lie within `gap` of it, facing the same way."""
-    counts = np.zeros(len(world.bodies), np.intp)
+    """(2, body): how many of these points of the body `own` lie within `gap` of each: flush, and face to face."""
+    counts = np.zeros((2, len(world.bodies)), np.intp)
     for i in range(len(points)):
         place, normal = point(points, i), point(normals, i)
         _, body, triangle, u, v = cast(world, plus(place, normal, gap), scaled(normal, -1.0), 2 * gap, own, True)
         if body >= 0:
-            counts[body] += dot(surface_at(world, body, triangle, u, v, place)[0], normal) > 0.995
+            other, curved, _, _ = surface_at(world, body, triangle, u, v, place)
+            counts[0, body] += dot(other, normal) > 0.995
+            counts[1, body] += dot(other, normal) < -0.99999 and not curved
     return counts
 
 

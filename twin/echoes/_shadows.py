@@ -9,7 +9,7 @@ import numpy as np
 from twin.core._vectors import Point, distance, dot, loaded, minus, plus, point, scaled, unit
 from twin.core.compiling import compiled, inlined
 from twin.echoes._rays import FAR, LIFT, World, cast, surface_at
-from twin.echoes._wedges import middle_of
+from twin.echoes._wedges import just_off, middle_of
 
 _CLEAR = 0.98
 _MOST_CELLS = 48  # across a body: a narrower penumbra stays sharp
@@ -60,7 +60,7 @@ def visibility(
             seen[i], screens[hidden] = sound_past(world, start, eye, own, wavelength)
             hidden += seen[i] < _CLEAR
     for i in range(len(wedges)):
-        start = plus(middle_of(wedges[i]), loaded(wedges[i].outward), 3 * LIFT * body.radius)
+        start = just_off(wedges[i], body.radius)
         seen[count + i] = sound_past(world, start, eye, own, wavelength)[0]
     near = _lower_quartile(screens[:hidden])
     cell = min(0.4 * np.sqrt(wavelength * near), near / 4)
@@ -88,6 +88,34 @@ def visibility(
     return seen
 
 
+@compiled
+def open_shares(world: World, points: np.ndarray, viewer: np.ndarray, wavelength: float) -> np.ndarray:
+    """How much of a viewer's sound reaches each point."""
+    shares = np.empty(len(points))
+    for i in range(len(points)):
+        shares[i] = sound_past(world, point(points, i), loaded(viewer), -1, wavelength)[0]
+    return shares
+
+
+@compiled
+def mirrored_shares(
+    world: World, points: np.ndarray, viewer: np.ndarray, anchor: np.ndarray, normal: np.ndarray, wavelength: float
+) -> np.ndarray:
+    """As `open_shares`, by way of whatever surface lies in the plane through `anchor`."""
+    shares, eye, up = np.zeros(len(points)), loaded(viewer), loaded(normal)
+    above, lift = dot(minus(eye, loaded(anchor)), up), wavelength / 8
+    for i in range(len(points)):
+        start, height = point(points, i), dot(minus(point(points, i), loaded(anchor)), up)
+        if min(height, above) <= 0:
+            continue
+        place = plus(plus(start, minus(plus(eye, up, -2 * above), start), height / (height + above)), up, lift)
+        body = cast(world, place, scaled(up, -1.0), 2 * lift, -1, True)[1]
+        if body >= 0:
+            both = sound_past(world, place, eye, -1, wavelength)[0] * sound_past(world, place, start, -1, wavelength)[0]
+            shares[i] = both * world.bodies[body].reflection
+    return shares
+
+
 @inlined
 def _is_within(place: Point, box: np.ndarray, margin: float) -> bool:
     below, above = minus(point(box, 0), place), minus(place, point(box, 1))
@@ -100,7 +128,11 @@ def sound_past(world: World, start: Point, eye: Point, own: int, wavelength: flo
 
     Sound closes in behind a screen that covers little of the first Fresnel zone.
     """
-    way, reach, skipped = unit(minus(eye, start)), distance(eye, start), own if world.bodies[own].convex else -1
+    way, reach, skipped = (
+        unit(minus(eye, start)),
+        distance(eye, start),
+        own if own >= 0 and world.bodies[own].convex else -1,
+    )
     passing, screen, gone = 1.0, FAR, 0.0
     for hit in range(_MOST_SCREENS):  # any hit will do for a start, since most are opaque
         gap, body, triangle, u, v = cast(world, plus(start, way, gone), way, reach - gone, skipped, hit > 0)

@@ -1,73 +1,152 @@
 """Multiple reflections: tubes of three rays leave the source in all directions, and are followed from hit to hit.
 
-A tube is halved while it could miss a body, and while the path over its footprint is not linear. One that straddles
-an edge or a shadow is cut along it. Neither happens where no ray comes near a specular way to the receiver.
+A tube is halved while it could miss a body, while the path over its footprint is not linear, and while it straddles an
+edge or a shadow. That ends where no ray comes near a specular way to the receiver, and where the tube carries too
+little for its error to matter. One that still straddles is then replaced by a much narrower one along its middle.
 """
 
 import numpy as np
 
-from twin.core._vectors import Point, centroid, distance, gap_squared, loaded, plus, unit
+from twin.core._vectors import Point, centroid, distance, dot, gap_squared, loaded, minus, plus, unit
 from twin.core.compiling import compiled
-from twin.echoes._footprints import Tube, area_of, directions, land, places
-from twin.echoes._hits import Survey, alike, miss_of, sag, trace
-from twin.echoes._rays import World
+from twin.echoes._footprints import Tube, area_of, cross_sections, directions, land, places
+from twin.echoes._hits import FAINT, Survey, alike, is_faint, miss_of, sag, trace
+from twin.echoes._rays import FAR, World
 
-ROOM = 4096  # for rays, and for tubes that wait
+ROOM = 512  # for rays, and for tubes that wait
 _MOST_SAG = 1 / 16  # of a wavelength
-_DEEPEST, _CUT_DEPTH = 40, 6  # halvings after the first hit, and how many a cut counts for
-_FINEST = 1 / 60  # of a wavelength or a body: rays that set out this close and still part widely straddle a kink
-_TUBES_PER_FOOTPRINT = 8  # that there is room for, which bounds the time
-_BISECTIONS = 4  # to find where a tube is cut
+_DEEPEST = 64  # halvings, from an octant
+_STRADDLING, _SAGGING = 1 / 150, 1 / 1000  # of a Fresnel zone: a tube that carries less is not halved for this
+_THINNEST = 1 / 16  # of a tube's longest edge: a shorter one is not halved before it
+_NARROWER = 32.0  # the tube that stands in for one that straddles
+_CURVED_MARGIN = 0.3  # by which the miss may change within a tube that a curve has spread
 _SOURCE, _FIRST = np.array([0, 1])  # orders; as plain ints, numba would compile a function anew for each
-_FAINT = 0.05  # of its pressure: a tube spread so thin is not worth a second curved surface
 
 
 @compiled
-def follow(world: World, survey: Survey, rays: np.ndarray, out: np.ndarray) -> int:
-    """Fills the start of `out` with footprints; −1 if they are too many. `rays` (`ROOM`, hit) is scratch space."""
-    waiting, bounces, count = np.empty((ROOM, 6), np.intp), rays.shape[1] - 1, 0
+def launch(world: World, survey: Survey, rays: np.ndarray, waiting: np.ndarray) -> int:
+    """Puts the eight octants among the `waiting` (`ROOM`, 6). They lie off any symmetry that a scene may have."""
     for ray in range(6):
         axis, sign = ray // 2, 1.0 - 2 * (ray & 1)
-        direction = (
-            sign * (axis == 0) + 0.0123,
-            sign * (axis == 1) + 0.0271,
-            sign * (axis == 2) + 0.0419,
-        )  # off any symmetry
-        trace(world, survey, rays, ray, unit(direction), bounces)
+        direction = sign * (axis == 0) + 0.0123, sign * (axis == 1) + 0.0271, sign * (axis == 2) + 0.0419
+        trace(world, survey, rays, ray, unit(direction))
     for octant in range(8):
         _put(waiting, octant, (octant & 1, 2 + (octant >> 1 & 1), 4 + (octant >> 2)), _FIRST, 0, 6)
-    pending, followed = 8, 0
-    while pending:
-        pending, followed = pending - 1, followed + 1
-        if followed > _TUBES_PER_FOOTPRINT * len(out):
-            return -1
+    return 8
+
+
+@compiled
+def follow(
+    world: World, survey: Survey, rays: np.ndarray, waiting: np.ndarray, pending: int, out: np.ndarray
+) -> tuple[int, int]:
+    """Fills the start of `out` with footprints. Returns how many, and how many tubes are left for the next call."""
+    count = 0
+    while pending and count + rays.shape[1] < len(out):
+        pending -= 1
         tube = waiting[pending, 0], waiting[pending, 1], waiting[pending, 2]
         first, depth, used = waiting[pending, 3], waiting[pending, 4], waiting[pending, 5]
-        for order in range(first, bounces + 1):
-            edge, deep = -1, depth >= _DEEPEST or max(used, pending) > ROOM - 16
-            if not deep and _is_whole(survey, rays, tube, order - 1) and rays[tube[0], order - 1].chain:
-                edge = _edge_that_could_miss(world, survey, rays, tube, order - 1)
-            if edge < 0:
-                if not _is_whole(survey, rays, tube, order):
-                    if not deep:
-                        pending = _cut(world, survey, rays, tube, order, depth, used, waiting, pending)
+        for order in range(first, rays.shape[1]):
+            edge = -1
+            if depth < _DEEPEST and rays[tube[0], order - 1].chain and _is_whole(survey, rays, tube, order - 1):
+                edge = _edge_that_could_miss(world, rays, tube, order - 1)
+            if edge < 0 and not _is_whole(survey, rays, tube, order):
+                edge, count = _straddle(world, survey, rays, tube, order, used, depth < _DEEPEST, out, count)
+                if edge < 0:
                     break
+            if edge < 0:
                 if rays[tube[0], order].chain == 0:
                     break
-                if order == 1 or not _is_promising(rays, tube, order):
+                if order == 1:
                     continue
-                edge = -1 if deep else _edge_that_sags(survey, rays, tube, order)
+                carried = _carried(survey, rays, tube, order)
+                if carried == 0:
+                    break
+                if not _is_promising(rays, tube, order):
+                    continue
+                if depth < _DEEPEST and carried > _SAGGING:
+                    edge = _edge_that_sags(survey, rays, tube, order)
             if edge >= 0:
+                edge = _unless_thin(rays, tube, edge)
                 a, b, c = tube[edge], tube[(edge + 1) % 3], tube[(edge + 2) % 3]
-                trace(world, survey, rays, used, unit(plus(_launch(rays, a), _launch(rays, b), 1.0)), bounces)
-                _put(waiting, pending, (a, used, c), order, depth + (order > 1), used + 1)
-                _put(waiting, pending + 1, (used, b, c), order, depth + (order > 1), used + 1)
+                trace(world, survey, rays, used, unit(plus(_launched(rays, a), _launched(rays, b), 1.0)))
+                _put(waiting, pending, (a, used, c), order, depth + 1, used + 1)
+                _put(waiting, pending + 1, (used, b, c), order, depth + 1, used + 1)
                 pending += 2
                 break
-            if count == len(out):
-                return -1
-            count += land(world, survey, rays, tube, order, out[count])
-    return count
+            count += land(world, survey, rays, tube, order, 1.0, out[count])
+    return count, pending
+
+
+@compiled
+def _straddle(
+    world: World,
+    survey: Survey,
+    rays: np.ndarray,
+    tube: Tube,
+    order: int,
+    used: int,
+    may_halve: bool,
+    out: np.ndarray,
+    count: int,
+) -> tuple[int, int]:
+    """For a tube whose rays part at this `order`: the edge to halve, or −1 once it is settled; and the new `count`."""
+    a, b, c = directions(rays, tube, _SOURCE)
+    (edge, spread), solid_angle, stake = _longest_edge(a, b, c), area_of((a, b, c)), 0.0
+    for ray in tube:
+        stake = max(stake, _at_stake(world, rays[ray], order, solid_angle, spread))
+    if stake == 0 or (may_halve and stake > _STRADDLING):
+        return edge if stake else -1, count
+    middle, narrow, landed = centroid(a, b, c), (used, used + 1, used + 2), count
+    for ray, corner in enumerate((a, b, c)):
+        trace(world, survey, rays, used + ray, unit(plus(middle, minus(corner, middle), 1 / _NARROWER)))
+    for later in range(1, rays.shape[1]):
+        if not _is_whole(survey, rays, narrow, later) or rays[used, later].chain == 0:
+            break
+        if later < max(order, 2):
+            continue
+        carried = _carried(survey, rays, narrow, later) * _NARROWER * _NARROWER
+        if carried == 0:
+            break
+        if land(world, survey, rays, narrow, later, _NARROWER, out[landed]):
+            if may_halve and carried > _STRADDLING:
+                return edge, count
+            landed += 1
+    return -1, landed
+
+
+@compiled
+def _at_stake(world: World, hits: np.ndarray, order: int, solid_angle: float, spread: float) -> float:
+    """In Fresnel zones: what a tube around this ray would carry home from `order` on, were it not spread by curves.
+
+    It is `FAR` if a whole body could hide in the tube.
+    """
+    stake = 0.0
+    for later in range(order, len(hits)):
+        hit = hits[later]
+        if hit.chain == 0:
+            break
+        margin = 2 * spread + _CURVED_MARGIN * (hit.curves > 0)
+        if later > 1 and 0 < hit.allowed > miss_of(hit) - margin:
+            stake = max(stake, hit.kept * solid_angle * hit.length**2 / hit.zone)
+        for index in range(len(world.bodies) if hit.curves == 0 else 0):
+            body, toward = world.bodies[index], minus(loaded(world.bodies[index].centre), loaded(hit.place))
+            ahead = max(dot(toward, loaded(hit.onward)), 0.0)
+            width = spread * (hit.length + ahead)
+            if body.is_wire or (index == hit.body and body.convex) or width < 3 * _spacing(body, later):
+                continue
+            if dot(toward, toward) - ahead**2 < (body.radius + width) ** 2:
+                return FAR
+    return stake
+
+
+@compiled
+def _carried(survey: Survey, rays: np.ndarray, tube: Tube, order: int) -> float:
+    """Pressure × area of a footprint, in Fresnel zones of sound that has only spread; 0 if it is faint."""
+    hit, (solid_angle, area, cosine) = rays[tube[0], order], cross_sections(rays, tube, order)
+    focus = hit.length * np.sqrt(solid_angle / (area * cosine + 1e-300))
+    if is_faint(survey, hit, rays[tube[0], 1].length, order, focus):
+        return 0.0
+    return hit.kept * hit.length * np.sqrt(solid_angle * area * cosine) / hit.zone + 1e-300
 
 
 @compiled
@@ -78,7 +157,7 @@ def _put(waiting: np.ndarray, place: int, tube: Tube, order: int, depth: int, us
 
 
 @compiled
-def _launch(rays: np.ndarray, ray: int) -> Point:
+def _launched(rays: np.ndarray, ray: int) -> Point:
     return loaded(rays[ray, 0].onward)
 
 
@@ -101,38 +180,45 @@ def _longest_edge(a: Point, b: Point, c: Point) -> tuple[int, float]:
 
 
 @compiled
-def _spacing(body: np.record, order: int) -> float:
-    """Between rays that find every part of a body that matters."""
-    return max(min(body.radius / (4 if body.convex else 6 if order else 12), body.width / 3), body.radius / 40)
+def _unless_thin(rays: np.ndarray, tube: Tube, edge: int) -> int:
+    """Halving one way only, as along a kink, would make ever more slivers."""
+    a, b, c = directions(rays, tube, _SOURCE)
+    longest, spread = _longest_edge(a, b, c)
+    own = distance(_launched(rays, tube[edge]), _launched(rays, tube[(edge + 1) % 3]))
+    return edge if own > _THINNEST * spread else longest
 
 
 @compiled
-def _edge_that_could_miss(world: World, survey: Survey, rays: np.ndarray, tube: Tube, order: int) -> int:
+def _spacing(body: np.record, order: int) -> float:
+    """Between rays that find every part of a body that matters."""
+    return max(min(body.radius / (4 if body.convex else 6 if order else 16), body.width / 3), body.radius / 40)
+
+
+@compiled
+def _edge_that_could_miss(world: World, rays: np.ndarray, tube: Tube, order: int) -> int:
     """The longest, if the tube that leaves this hit is too wide where it passes some body; or −1."""
     hit, (a, b, c), (da, db, dc) = rays[tube[0], order], places(rays, tube, order), directions(rays, tube, order)
-    start = centroid(a, b, c)
-    finest = _FINEST * min(survey.shortest, world.bodies[hit.body].width) / hit.length if order else 0.0
+    start, solid_angle = centroid(a, b, c), area_of(directions(rays, tube, _SOURCE))
+    if hit.curves and solid_angle * hit.length**2 < _STRADDLING * FAINT * hit.zone:
+        return -1
     for index in range(len(world.bodies)):
         body = world.bodies[index]
-        if index == hit.body and body.convex:
+        if body.is_wire or (index == hit.body and body.convex):
             continue
         gap = distance(start, loaded(body.centre))
         reach = max(gap, body.radius)
         ends = plus(a, da, reach), plus(b, db, reach), plus(c, dc, reach)
         edge, width = _longest_edge(ends[0], ends[1], ends[2])
-        if (
-            width < _spacing(body, order)
-            or distance(_launch(rays, tube[edge]), _launch(rays, tube[(edge + 1) % 3])) < finest
-        ):
+        if width < _spacing(body, order):
             continue
         if (
             gap > body.radius
             and distance(centroid(ends[0], ends[1], ends[2]), loaded(body.centre)) > body.radius + 0.7 * width
         ):
             continue
-        if hit.curves + (not body.has_flats) < 2:
+        if hit.curves + (not body.has_flats) < 2 and order < 3:
             return edge
-        if area_of(directions(rays, tube, _SOURCE)) * (hit.length + reach) ** 2 > _FAINT**2 * area_of(ends):
+        if solid_angle * (hit.kept * (hit.length + reach)) ** 2 > FAINT**2 * area_of(ends):
             return edge
     return -1
 
@@ -151,78 +237,4 @@ def _is_promising(rays: np.ndarray, tube: Tube, order: int) -> bool:
 def _edge_that_sags(survey: Survey, rays: np.ndarray, tube: Tube, order: int) -> int:
     a, b, c = rays[tube[0], order], rays[tube[1], order], rays[tube[2], order]
     edge, worst = _greatest(abs(sag(a, b)), abs(sag(b, c)), abs(sag(c, a)))
-    apart = distance(_launch(rays, tube[edge]), _launch(rays, tube[(edge + 1) % 3])) * a.length
-    return edge if worst > _MOST_SAG * survey.shortest and apart > _FINEST * survey.shortest / 8 else -1
-
-
-@compiled
-def _is_worth_keeping(world: World, rays: np.ndarray, tube: Tube, ray: int, order: int) -> bool:
-    """Whether a ray goes on to a specular way home, or its part of the tube could hide a whole body that does."""
-    for later in range(max(order, 2), rays.shape[1]):
-        if rays[ray, later].chain and miss_of(rays[ray, later]) < rays[ray, later].allowed:
-            return True
-    a, b, c = directions(rays, tube, _SOURCE)
-    width = _longest_edge(a, b, c)[1] * rays[ray, order].length
-    finest = width
-    for index in range(len(world.bodies)):
-        finest = min(finest, 3 * _spacing(world.bodies[index], order))
-    return order == 1 and finest < width
-
-
-@compiled
-def _cut(
-    world: World,
-    survey: Survey,
-    rays: np.ndarray,
-    tube: Tube,
-    order: int,
-    depth: int,
-    used: int,
-    waiting: np.ndarray,
-    pending: int,
-) -> int:
-    """Puts the part around each kind of corner among the `waiting`, and returns how many then are."""
-    settled = 0  # a bit for each corner
-    for leader in range(3):
-        own, members, worth = rays[tube[leader], order], 0, False
-        if own.chain == 0 or settled >> leader & 1:
-            continue
-        for corner in range(leader, 3):
-            if alike(survey, own, rays[tube[corner], order]) and not settled >> corner & 1:
-                members, worth = (
-                    members | 1 << corner,
-                    worth or _is_worth_keeping(world, rays, tube, tube[corner], order),
-                )
-        settled |= members
-        if not worth or members == 7:
-            continue
-        previous = -1
-        for step in range(3):
-            here, there = (leader + step) % 3, (leader + step + 1) % 3
-            inside, next_inside = members >> here & 1, members >> there & 1
-            if inside != next_inside:
-                ends = (tube[here], tube[there]) if inside else (tube[there], tube[here])
-                _find_border(world, survey, rays, ends[0], ends[1], order, used)
-                if previous >= 0:
-                    _put(waiting, pending, (tube[leader], previous, used), order, depth + _CUT_DEPTH, used + 1)
-                    pending += 1
-                previous, used = used, used + 1
-            if next_inside and there != leader:
-                if previous >= 0:
-                    _put(waiting, pending, (tube[leader], previous, tube[there]), order, depth + _CUT_DEPTH, used)
-                    pending += 1
-                previous = tube[there]
-    return pending
-
-
-@compiled
-def _find_border(
-    world: World, survey: Survey, rays: np.ndarray, inside: int, outside: int, order: int, ray: int
-) -> None:
-    """Leaves in `ray` the last one between two that is like the first."""
-    near, far = _launch(rays, inside), _launch(rays, outside)
-    for _ in range(_BISECTIONS):
-        middle = unit(plus(near, far, 1.0))
-        trace(world, survey, rays, ray, middle, order)
-        near, far = (middle, far) if alike(survey, rays[inside, order], rays[ray, order]) else (near, middle)
-    trace(world, survey, rays, ray, near, rays.shape[1] - 1)
+    return edge if worst > _MOST_SAG * survey.shortest else -1

@@ -9,7 +9,7 @@ A wavelet in `quadrature` has passed a caustic, and is multiplied by i.
 import numpy as np
 
 from twin.core._splines import ORDER, spline_weights
-from twin.core._vectors import Point, store
+from twin.core._vectors import Point, point, store
 from twin.core.compiling import compiled
 
 WAVELET = np.dtype(
@@ -53,14 +53,30 @@ def set_place(wavelet: np.record, place: Point, body: int) -> None:
     wavelet.bodies[0], wavelet.bodies[1], wavelet.quadrature = body, body, False
 
 
+def impulse(
+    path: float, weight: float, first: np.ndarray, last: np.ndarray, body: int, wavelength: float
+) -> np.ndarray:
+    """One wavelet, with the transfer `weight` × exp(−ik × `path`)."""
+    half = _NARROWEST * wavelength / 2
+    knots, slopes = path + half * np.array([-1, 1, 1]), weight / (2 * half) * np.array([1, -1, 0])
+    return np.array([(knots, slopes, first, last, (body, body), False)], WAVELET)
+
+
 @compiled
-def line_wavelets(
-    paths: np.ndarray, weights: np.ndarray, places: np.ndarray, body: int, wavelength: float, out: np.ndarray
+def triangle_wavelets(
+    paths: np.ndarray,
+    strengths: np.ndarray,
+    firsts: np.ndarray,
+    lasts: np.ndarray,
+    body: int,
+    wavelength: float,
+    out: np.ndarray,
 ) -> None:
-    """`paths` has the shape (line, 3): at one end, in the middle and at the other."""
+    """`paths` has the shape (triangle, corner)."""
     for i in range(len(out)):
-        set_line(out[i], paths[i, 0], paths[i, 1], paths[i, 2], weights[i], wavelength)
-        set_place(out[i], (places[i, 0], places[i, 1], places[i, 2]), body)
+        set_triangle(out[i], paths[i, 0], paths[i, 1], paths[i, 2], strengths[i], wavelength)
+        set_place(out[i], point(firsts, i), body)
+        store(out[i].last, point(lasts, i))
 
 
 @compiled

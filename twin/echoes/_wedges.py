@@ -13,7 +13,7 @@ import numpy as np
 from twin.core._vectors import Point, cross, distance, dot, loaded, minus, plus, scaled, store, unit
 from twin.core.compiling import compiled
 from twin.echoes._facets import smoothstep
-from twin.echoes._rays import World, cast
+from twin.echoes._rays import LIFT, World, cast
 from twin.echoes._wavelets import set_line, set_place
 
 WEDGE = np.dtype([("start", "f8", 3), ("end", "f8", 3), ("normal", "f8", 3), ("outward", "f8", 3), ("angle", "f8")])
@@ -97,6 +97,20 @@ def middle_of(wedge: np.record) -> Point:
 
 
 @compiled
+def just_off(wedge: np.record, radius: float) -> Point:
+    """Where rays leave a wedge of a body with that `radius`."""
+    return plus(middle_of(wedge), loaded(wedge.outward), 3 * LIFT * radius)
+
+
+@compiled
+def ray_starts(wedges: np.ndarray, radius: float) -> np.ndarray:
+    starts = np.empty((len(wedges), 3))
+    for i in range(len(wedges)):
+        store(starts[i], just_off(wedges[i], radius))
+    return starts
+
+
+@compiled
 def second_normal(wedge: np.record) -> Point:
     normal, outward = loaded(wedge.normal), loaded(wedge.outward)
     return minus(scaled(outward, 2 * dot(normal, outward)), normal)
@@ -138,9 +152,10 @@ def _fringe(angle: float, first: float, second: float, eta: float, given: Point)
     total = _term(index, 2 * np.pi - through, spread)
     total += _term(index, through, spread) - given[2] * _term(1.0, through, flat_spread)
     for a, b, share in ((first, second, given[0]), (angle - first, angle - second, given[1])):
-        total += _term(index, np.pi - a - b, spread) - share * (max(a, b) < np.pi) * _term(
-            1.0, np.pi - a - b, flat_spread
-        )
+        # A face that one end only just fails to see gives no outline wave. But where sound runs along it, the wedge's
+        # wave is singular for the same reason as that of the shadow, and must go too.
+        seen = 1.0 if max(a, b) < np.pi else 1 - smoothstep(abs(np.pi - a - b) / _FORWARD)
+        total += _term(index, np.pi - a - b, spread) - share * seen * _term(1.0, np.pi - a - b, flat_spread)
     return total
 
 

@@ -2,29 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from pathlib import Path
+from functools import cached_property
 
 import numpy as np
 import trimesh
 
-from twin.core.errors import InputError
 from twin.core.geometry import Pose, normalised
 from twin.core.model import METRES_PER_UNIT
 from twin.core.scene import MeshObject, Thing
 from twin.echoes._mirrors import MIRROR
 from twin.echoes._quadrics import KINDS
 from twin.echoes._rays import BODY, TRIANGLE, World
+from twin.echoes.parts import SAG, Part, mesh_file
 from twin.echoes.shapes import Shape, primitive_shape
-from twin.meshes.files import read_mesh
-from twin.meshes.panels import FACETED, SMOOTH, Panels
+from twin.echoes.sonar import Sonar
 from twin.meshes.primitives import segments_for
-from twin.meshes.smoothing import smoothed
+from twin.meshes.shells import winds_around
 
 DRAWING_WAVELENGTH = 0.05  # m: for a body that is only drawn, it sets how finely curves are meshed
-_SAG = 1 / 100  # of a wavelength: how far the facets of a curved surface may stray
-_SAG_OF_SIZE = 1 / 400
-_REMEMBERED_MESHES = 16
 
 
 @dataclass(frozen=True)
@@ -51,11 +46,15 @@ class Body:
 
     @property
     def may_be_a_room(self) -> bool:
-        return self.looks_inward or self.thing.room
+        return self.looks_inward or self.room
 
     @cached_property
     def two_sided(self) -> bool:
         return self.room or not self.shape.panels.is_closed
+
+    @cached_property
+    def area(self) -> float:
+        return float(np.linalg.norm(self.area_vectors(self.shape.panels.area_vectors), axis=1).sum())
 
     def at(self, time: float, ping: int) -> "Body":
         return replace(self, pose=self.thing.pose_at(time, ping).carrying(Pose(self.centre, np.eye(3))))
@@ -85,30 +84,40 @@ class Body:
 
     def encloses(self, point: np.ndarray) -> bool:
         """Whether the faces wind once around `point`."""
-        local = self.pose.to_local(point) / self.scale
-        if np.abs(local).max() > 0.5:
-            return False
-        a, b, c = np.moveaxis(self.shape.panels.vertices[self.shape.panels.faces] - local, 1, 0)
-        la, lb, lc = (np.linalg.norm(corner, axis=1) for corner in (a, b, c))
-        denominator = la * lb * lc + np.vecdot(a, b) * lc + np.vecdot(b, c) * la + np.vecdot(c, a) * lb
-        return bool(np.arctan2(np.vecdot(a, np.cross(b, c)), denominator).sum() > 1.99 * np.pi)
+        local, panels = self.pose.to_local(point) / self.scale, self.shape.panels
+        return bool(np.abs(local).max() <= 0.5) and winds_around(panels.vertices, panels.faces, local)
+
+
+def make_bodies(thing: Thing, sonar: Sonar) -> list[Body]:
+    """At the first ping: a body for each part of a mesh file, since each may need a method of its own."""
+    if not isinstance(thing, MeshObject):
+        return [make_body(thing, sonar.wavelength)]
+    file, metres = mesh_file(thing), _metres(thing)
+    rooms = file.rooms(thing.pose_at(0, 0).to_local(sonar.positions) / metres, thing.room)
+    others = file.parts(rooms, sonar.wavelengths[2] / metres)
+    return [
+        *(_sized(thing, file.part(index), metres, sonar.wavelength, room=True) for index in rooms),
+        *(_sized(thing, part, metres, sonar.wavelength) for part in others),
+    ]
 
 
 def make_body(thing: Thing, wavelength: float) -> Body:
-    """At the first ping. Curved surfaces are meshed finely enough for `wavelength`."""
+    """All of it, at the first ping. Curved surfaces are meshed finely enough for `wavelength`."""
     if isinstance(thing, MeshObject):
-        return _from_file(thing, wavelength).at(0, 0)
+        return _sized(thing, mesh_file(thing).whole, _metres(thing), wavelength, room=thing.room)
     extents = np.array(thing.extents)
-    shape = primitive_shape(thing.shape, segments_for(thing.shape, extents[0] / 2, _SAG * wavelength))
+    shape = primitive_shape(thing.shape, segments_for(thing.shape, extents[0] / 2, SAG * wavelength))
     across = np.hypot(*extents[:2]) if thing.shape in ("box", "pyramid") else extents[0]
     radius = 0.501 * (across if thing.shape == "sphere" else np.hypot(across, extents[2])) + 0.002 * across
-    return Body(thing, shape, extents, np.zeros(3), thing.pose_at(0, 0), radius, sorted(thing.extents)[1])
+    return Body(
+        thing, shape, extents, np.zeros(3), thing.pose_at(0, 0), radius, sorted(thing.extents)[1], room=thing.room
+    )
 
 
-def world_of(bodies: Sequence[Body], clusters: Sequence[int] | None = None, *, traced: bool = True) -> World:
+def world_of(bodies: Sequence[Body], *, traced: bool = True) -> World:
     """For the kernels. Unless `traced`, it has no triangles, and no ray may be cast."""
     table = np.zeros(len(bodies), BODY)
-    table["cluster"] = range(len(bodies)) if clusters is None else clusters
+    table["cluster"] = -1
     table["kind"] = [0 if body.room else KINDS.get(getattr(body.thing, "shape", ""), 0) for body in bodies]
     for row, body in zip(table, bodies, strict=True):
         row["centre"], row["to_local"], row["radius"] = body.pose.origin, (body.pose.axes / body.scale).T, body.radius
@@ -132,45 +141,15 @@ def world_of(bodies: Sequence[Body], clusters: Sequence[int] | None = None, *, t
 
 def body_of_mesh(thing: Thing, mesh: trimesh.Trimesh, wavelength: float) -> Body:
     """`mesh` is in metres, and takes the place of the shape of `thing`."""
-    return _sized(thing, _UnitMesh(mesh, smooth=True), 1.0, wavelength).at(0, 0)
+    return _sized(thing, Part([mesh], smooth=True), 1.0, wavelength)
 
 
-class _UnitMesh:
-    """A mesh scaled into the unit cube. `centre` and `size` are in its own units."""
-
-    def __init__(self, mesh: trimesh.Trimesh, *, smooth: bool) -> None:
-        self.centre, self.size = mesh.bounds.mean(axis=0), 1.02 * mesh.extents.max() or 1.0  # smoothing may bulge
-        mesh.vertices, self.smooth = (mesh.vertices - self.centre) / self.size, smooth
-        self.panels, self.looks_inward = Panels.of(mesh, SMOOTH if smooth else FACETED)
+def _sized(thing: Thing, part: Part, metres: float, wavelength: float, *, room: bool = False) -> Body:
+    size = part.size * metres
+    shape, scale = part.shape(wavelength / size), np.full(3, size)
+    sizes = shape.radius * size, part.width * size
+    return Body(thing, shape, scale, part.centre * metres, thing.pose, *sizes, part.looks_inward, room).at(0, 0)
 
 
-def _from_file(thing: MeshObject, wavelength: float) -> Body:
-    stamp = thing.mesh.stat()
-    mesh = _read(thing.mesh, (stamp.st_mtime_ns, stamp.st_size), thing.smooth)
-    return _sized(thing, mesh, thing.scale * METRES_PER_UNIT[thing.units], wavelength)
-
-
-def _sized(thing: Thing, mesh: _UnitMesh, metres: float, wavelength: float) -> Body:
-    size = mesh.size * metres
-    shape, width, radius = _shape(mesh, 2 ** np.ceil(np.log2(wavelength / size)))  # rounded, to serve many sizes
-    scale, centre = np.full(3, size), mesh.centre * metres
-    return Body(thing, shape, scale, centre, thing.pose, radius * size, width * size, mesh.looks_inward)
-
-
-@lru_cache(maxsize=_REMEMBERED_MESHES)
-def _read(path: Path, version: tuple[int, int], smooth: bool) -> _UnitMesh:
-    mesh = read_mesh(path)
-    try:
-        return _UnitMesh(mesh, smooth=smooth)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-@lru_cache(maxsize=_REMEMBERED_MESHES)
-def _shape(mesh: _UnitMesh, wavelength: float) -> tuple[Shape, float, float]:
-    """With its width and its radius. All lengths are over its size."""
-    panels = smoothed(mesh.panels, min(_SAG * wavelength, _SAG_OF_SIZE)) if mesh.smooth else mesh.panels
-    vertices = panels.vertices
-    principal = vertices @ np.linalg.eigh(np.cov(vertices.T))[1]
-    width = min(np.median(np.ptp(points, axis=0)) for points in (vertices, principal))
-    return Shape(panels, wavelength / 5), width, 1.001 * np.linalg.norm(vertices, axis=1).max()
+def _metres(thing: MeshObject) -> float:
+    return thing.scale * METRES_PER_UNIT[thing.units]

@@ -5,44 +5,44 @@ from dataclasses import replace
 
 import numpy as np
 
-from twin.core.errors import InputError
 from twin.core.geometry import normalised
 from twin.echoes.bodies import Body
-from twin.echoes.sonar import Aperture, Sonar
+from twin.echoes.moments import Moment
+from twin.echoes.sonar import Aperture
 from twin.echoes.spectra import Group
 
 _PHASE_STEP = 1.6  # rad that the call gains, from end to end, from one speed of playing to the next
 _MOST_SPEEDS = 512
-_FASTEST = 0.5  # of the sound speed
+_ONE_SPEED = 0.1  # of that step: a smaller spread is played at its middle
 
 
-def by_speed(group: Group, sonar: Sonar, bodies: Sequence[Body], duration: float) -> Iterator[tuple[float, Group]]:
-    """Parts of a group, each with the factor on its frequencies. `duration` is the call's, in s.
+def by_speed(group: Group, moment: Moment, lasts: float, lead: float) -> Iterator[tuple[float, Group]]:
+    """Parts of a group, each with the factor on its frequencies.
 
-    Wavelets are found where everything stands as the call begins, and here move to when that beginning returns.
+    The moment's stretch of the call `lasts` so many seconds, and begins `lead` seconds before its middle. Wavelets are
+    found for the sound of that middle, and here move to when the beginning returns.
     """
+    sonar, bodies = group.sonar or moment.sonar, moment.bodies
     channels, factors = [wavelets.copy() for wavelets in group.channels], []
     for wavelets, microphone in zip(channels, sonar.microphones, strict=True):
         sent, met = _closing(wavelets, 0, sonar.emitter, bodies, sonar.medium.speed)
         heard, left = _closing(wavelets, 1, microphone, bodies, sonar.medium.speed)
         factors.append((1 + met) / (1 - sent) * (1 + heard) / (1 - left))
         stretch = (1 + 1 / factors[-1][:, None]) / 2
-        wavelets["knots"] *= stretch
+        wavelets["knots"] = sonar.listens_after + stretch * (wavelets["knots"] - sonar.listens_after)
         wavelets["slopes"] /= stretch
     low, high = (extreme(np.concatenate(factors)) for extreme in (np.min, np.max))
-    steps = 2 * np.pi * duration * sonar.band[1] * (high - low) / _PHASE_STEP
-    if steps < 0.1:
-        yield (low + high) / 2, replace(group, channels=channels)
-        return
+    steps = 2 * np.pi * lasts * sonar.band[1] * (high - low) / _PHASE_STEP
     nodes, spacing = np.linspace(low, high, min(int(steps) + 2, _MOST_SPEEDS), retstep=True)
+    if steps < _ONE_SPEED:
+        nodes, spacing = nodes.mean(keepdims=True), np.inf
     for node in nodes:
         parts = []
         for wavelets, factor in zip(channels, factors, strict=True):
             shares = 1 - np.abs(factor - node) / spacing
             parts.append(wavelets[shares > 0])
             parts[-1]["slopes"] *= shares[shares > 0, None]
-            late = duration / 2 * (1 / factor[shares > 0, None] - 1 / node)  # so that the call's middle is on time
-            parts[-1]["knots"] += sonar.medium.speed * late
+            parts[-1]["knots"] += sonar.medium.speed * (moment.stretch.middle - lead / node)
         if any(map(len, parts)):
             yield node, replace(group, channels=parts)
 
@@ -55,7 +55,4 @@ def _closing(
     velocities, outward = np.zeros_like(points), normalised(points - aperture.pose.origin)
     for index in np.unique(owners):
         velocities[owners == index] = bodies[index].pose.velocity_at(points[owners == index])
-    own, theirs = outward @ aperture.pose.velocity / speed, -np.vecdot(outward, velocities) / speed
-    if max(np.abs(own).max(initial=0), np.abs(theirs).max(initial=0)) > _FASTEST:
-        raise InputError("Something moves at over half the speed of sound; `velocity` is in m/s, and `spin` in °/s.")
-    return own, theirs
+    return outward @ aperture.pose.velocity / speed, -np.vecdot(outward, velocities) / speed

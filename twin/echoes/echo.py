@@ -1,6 +1,8 @@
 """`twin echo`: the pings of one scene."""
 
+import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -15,14 +17,17 @@ from twin.core.recording import make_recording
 from twin.core.results import PathLike, digests, variable
 from twin.core.scene import MOST_PINGS, Scene
 from twin.core.sensor import Sensor
-from twin.echoes.engine import Moment, echoes
+from twin.echoes.engine import echoes
+from twin.echoes.flight import stretches, with_doppler
+from twin.echoes.moments import Moment
 from twin.echoes.plan import SOLVERS, Plan
-from twin.echoes.signals import Chain, Sound
+from twin.echoes.signals import Chain, Sound, spread_of
+from twin.echoes.sonar import LEAST_PATH, Sonar
 from twin.echoes.spectra import Spectrum, total_transfer
-from twin.echoes.staging import first_moment, later_moment
+from twin.echoes.staging import first_moment, later_moment, names
 from twin.scenes import Source, load_scene, load_sensor
 
-_LEAST_PATH = 6.0  # m
+flatten = itertools.chain.from_iterable
 _WIDEST_SENSOR = 5.0  # m, beyond which its positions were likely typed in mm or cm
 
 
@@ -78,16 +83,21 @@ def echo(
         scene = scene.model_copy(update={"pings": pings})
     if (span := np.ptp(scene.sensor.positions, axis=0).max()) > _WIDEST_SENSOR:
         say(f"Check the sensor: it is {span:.3g} m across, since positions are in metres.")
-    with_transfer = None if frequencies is None else _stage(scene, (frequencies[0], frequencies[-1]), solver)
+    with_transfer = None
+    if frequencies is not None:
+        moment = first_moment(scene, Sonar.of(scene.sensor, scene.medium, (frequencies[0], frequencies[-1])))
+        with_transfer = moment, Plan.of(moment, solver, scene.effects, frequencies)
 
-    first, plan = _stage(scene, scene.sensor.call.band, solver)
-    for index in plan.doubtful if solver == "auto" else ():
-        say(f"object[{index + 1}] is thin but too long to solve, so its echo is asymptotic, and may be far too strong.")
+    first = first_moment(scene, _sonar(scene, duration))
+    plan = Plan.of(first, solver, scene.effects, spread=spread_of(scene.sensor))
+    for name in dict.fromkeys(names([first.bodies[index]], scene.objects) for index in plan.doubtful):
+        if solver == "auto":
+            say(f"{name} is thin but too long to solve, so its echo is asymptotic, and may be far too strong.")
     recording = _record(scene, first, plan, duration, seed)
     recording.attrs.update(solver=plan.name, origin="simulated", sound_speed=scene.medium.speed)
     if frequencies is not None and with_transfer is not None:
         moment, plan = with_transfer
-        (groups,) = echoes([moment], plan, scene.effects, frequencies)
+        (groups,) = echoes([moment], plan, scene.effects)
         recording.coords["frequency"] = variable("frequency", frequencies, "Hz")
         values = total_transfer(groups, moment.sonar, Spectrum(frequencies, scene.medium))
         recording["transfer"] = variable(("channel", "frequency"), values)
@@ -95,29 +105,34 @@ def echo(
     return save(recording, out, force=force)
 
 
-def _stage(scene: Scene, band: tuple[float, float], solver: str) -> tuple[Moment, Plan]:
-    moment = first_moment(scene, band)
-    return moment, Plan.of(*moment, solver)
+def _sonar(scene: Scene, duration: float | None) -> Sonar:
+    sonar = Sonar.of(scene.sensor, scene.medium, scene.sensor.call.band)
+    if duration is not None:
+        earlier = (scene.pings - 1) * scene.call_interval  # the first call of a train is still heard after the last
+        sonar = replace(sonar, horizon=(earlier + duration - min(scene.sensor.latency, 0)) * scene.medium.speed)
+    return with_doppler(sonar, scene) if scene.moves else sonar
 
 
 def _record(scene: Scene, first: Moment, plan: Plan, duration: float | None, seed: int) -> xr.Dataset:
     sensor, chain, rate = scene.sensor, Chain(scene.sensor, first.sonar), scene.sensor.sample_rate
     interval = round(scene.call_interval * rate)  # samples
-    moments, least = [first], len(chain.span(0, _LEAST_PATH)) if duration is None else round(duration * rate)
+    moments, least = [first], len(chain.span(0, LEAST_PATH)) if duration is None else round(duration * rate)
     require_memory("This recording", 24 * scene.pings * len(sensor.channels) * least, "ask for fewer pings")
     moments += [
         later_moment(scene, first, ping * interval / rate, ping) for ping in range(1, scene.pings if scene.moves else 1)
     ]
+    snapshots = [
+        stretches(scene, moment, ping * interval / rate, ping, chain.duration) if scene.moves else [moment]
+        for ping, moment in enumerate(moments)
+    ]
 
-    sounds, longest, direct = [], 0.0, list(chain.direct(first))
+    every, sounds, direct = echoes(list(flatten(snapshots)), plan, scene.effects), [], list(chain.direct(first))
     with progress("Pings", len(moments)) as advance:
-        for moment, groups in zip(moments, echoes(moments, plan, scene.effects), strict=True):
-            sounds.append(
-                chain.joined([*(direct if moment is first else chain.direct(moment)), *chain.echoes(moment, groups)])
-            )
-            longest = max([longest, *(group.paths[1] + group.blur for group in groups)])
+        for moment, own in zip(moments, snapshots, strict=True):
+            heard = flatten(chain.echoes(snapshot, next(every)) for snapshot in own)
+            sounds.append(chain.joined(flatten([direct if moment is first else chain.direct(moment), heard])))
             advance(1)
-    span = range(least if duration else chain.span(0, max(longest, _LEAST_PATH)).stop)
+    span = range(least if duration else max(chain.span(0, LEAST_PATH).stop, *(sound.end for sound in sounds)))
     span = span[:interval] if interval and scene.pings > 1 and duration is None else span
     require_memory("This recording", 16 * scene.pings * len(sensor.channels) * len(span), "ask for fewer pings")
     sounds *= scene.pings // len(sounds)

@@ -1,113 +1,72 @@
-"""Echoes by boundary elements, of one body or of a few that lie close together."""
+"""The echo of a cluster, by the wave equation."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
-import trimesh
 from scipy.interpolate import make_interp_spline
 
-from twin.bem.cost import Cost, sweep_cost
-from twin.bem.scattering import Scatterer
-from twin.core.geometry import Pose
-from twin.core.scene import MeshObject
-from twin.echoes.bodies import Body
-from twin.echoes.spectra import Colour
-from twin.meshes.intersections import crossing_faces
-from twin.meshes.panels import SMOOTH, Panels
-from twin.meshes.primitives import unit_solid
-from twin.meshes.remesh import AREA_PER_SQUARED_EDGE
-from twin.meshes.solids import solid
-from twin.meshes.topology import mean_edge
+from twin.bem.forecast import REMEMBERED, forecast
+from twin.echoes._wavelets import impulse
+from twin.echoes.illumination import Lighting, Sources
+from twin.echoes.methods import Method, Term
+from twin.echoes.moments import Moment
+from twin.echoes.spectra import Group
 
-_EDGES_PER_WAVELENGTH = 8
-_FACES_FOR_SHAPE, _EDGES_AROUND = 2000, 12  # at least, however long the wavelength
-_PHASE_STEP = 0.4  # rad over the radius, between frequencies that are solved
-_TIER = 1.6  # the ratio of frequencies that share a mesh
+_WAVES_AT_ONCE = 36
 
 
-@dataclass(frozen=True)
-class Cluster:
-    """Bodies that are solved as one surface, and so keep their places relative to one another."""
+class Solution:
+    """Of `method`, at the `wavenumbers`, for each of the `moments`. `advance` is told each share of the work."""
 
-    bodies: Sequence[Body]
+    def __init__(
+        self, method: Method, wavenumbers: np.ndarray, moments: Sequence[Moment], advance: Callable[[float], None]
+    ) -> None:
+        self._cluster, self._wavenumbers, sonar = method.cluster, wavenumbers, moments[0].sonar
+        self._frequencies = wavenumbers * sonar.medium.speed / (2 * np.pi)
+        self._lighting = Lighting(self._cluster, moments, self._frequencies)
+        views, step = len(self._lighting.views), max(_WAVES_AT_ONCE // len(self._lighting.views), 1)
+        self._lengths = np.zeros((len(wavenumbers), len(moments), views, len(sonar.microphones), views), complex)
+        done = np.zeros(self._lengths.shape[:2], bool)
+        for term in method.terms(wavenumbers):
+            for some in (slice(first, first + step) for first in range(0, len(moments), step)):
+                for index, lengths in self._solved(term, moments[some]):
+                    self._lengths[index, some] += term.weight * lengths
+                    advance(np.sum(~done[index, some]) / done.size)
+                    done[index, some] = True
 
-    @property
-    def frame(self) -> Pose:
-        first = self.bodies[0].pose
-        centres, radii = np.array([body.pose.origin for body in self.bodies]), [[body.radius] for body in self.bodies]
-        return Pose(((centres - radii).min(axis=0) + (centres + radii).max(axis=0)) / 2, first.axes)
+    def groups(self, number: int, moment: Moment) -> Iterator[Group]:
+        """Of that moment: one for each pair of views. Absorption and Doppler are those of the cluster's centre."""
+        cluster = self._cluster.among(moment.bodies)
+        sonar, centre, views = moment.listener(cluster.members[0]), cluster.frame.origin, self._lighting.views
+        places = [cluster.mirror.plane.images(centre) if cluster.mirror and view[0] else centre for view in views]
+        ranges = np.linalg.norm(sonar.positions[:, None] - places, axis=2)
+        for out, back in product(range(len(views)), repeat=2):
+            paths, spreading = ranges[0, out] + ranges[1:, back], 1 / (ranges[0, out] * ranges[1:, back])
+            ends = places[out], places[back], cluster.members[0], sonar.wavelength
+            channels = [impulse(path, weight, *ends) for path, weight in zip(paths, spreading, strict=True)]
+            colour = partial(_interpolated, self._frequencies, self._lengths[:, number, out, :, back])
+            yield Group(channels, colour, 8 * cluster.radius, sonar, has_patterns=self._lighting.has_patterns)
 
-    @property
-    def radius(self) -> float:
-        return max(float(np.linalg.norm(body.pose.origin - self.frame.origin)) + body.radius for body in self.bodies)
-
-    def faces(self, k: float) -> float:
-        return sum(_area(body) / AREA_PER_SQUARED_EDGE / _edge(body, k) ** 2 for body in self.bodies)
-
-    def wavenumbers(self, low: float, high: float, asked: np.ndarray | None) -> np.ndarray:
-        """Those to solve at: the ones `asked` for, unless fewer serve to interpolate them."""
-        count = int((high - low) * self.radius / _PHASE_STEP) + 5 if low < high else 1
-        return asked if asked is not None and len(asked) <= count else np.linspace(low, high, count)
-
-    def cost(self, wavenumbers: np.ndarray, sources: int) -> Cost:
-        extents = np.ptp(np.vstack([self.frame.to_local(body.points(_CUBE)) for body in self.bodies]), axis=0)
-        costs = [
-            sweep_cost(
-                int(self.faces(tier[-1])), min(_edge(body, tier[-1]) for body in self.bodies), extents, tier, sources
-            )
-            for tier in self._tiers(wavenumbers)
-        ]
-        return Cost(sum(cost.seconds for cost in costs), max(cost.memory for cost in costs))
-
-    def solve(
-        self, wavenumbers: np.ndarray, positions: np.ndarray, speed: float, advance: Callable[[float], None]
-    ) -> list[Colour]:
-        """Scattering lengths by channel and frequency, for each set of `positions` (set, transducer, 3) in `frame`."""
-        lengths, done = np.empty((len(wavenumbers), len(positions), positions.shape[1] - 1), complex), 0
-        for tier in self._tiers(wavenumbers):
-            scatterer = Scatterer(self._mesh(tier[-1]), tier[-1])
-            for index, some, found in scatterer.amplitudes(tier, positions[:, 0], positions[:, 1:]):
-                lengths[done + index, some] = found
-                advance(len(found) * self.faces(tier[index]))
-            done += len(tier)
-        return [partial(_interpolated, wavenumbers * speed / (2 * np.pi), each) for each in lengths.swapaxes(0, 1)]
-
-    def _tiers(self, wavenumbers: np.ndarray) -> Iterator[np.ndarray]:
-        coarseness = np.log(self.faces(wavenumbers[-1]) / np.array([self.faces(k) for k in wavenumbers]))
-        yield from np.split(wavenumbers, 1 + np.flatnonzero(np.diff(coarseness // (2 * np.log(_TIER)))))
-
-    def _mesh(self, k: float) -> trimesh.Trimesh:
-        parts = [_solid(body, _edge(body, k)) for body in self.bodies]
-        for part, body in zip(parts, self.bodies, strict=True):
-            part.vertices = self.frame.to_local(body.pose.to_world(part.vertices))
-        mesh = sum(parts[1:], parts[0])
-        if len(parts) > 1 and (
-            (union := trimesh.boolean.union(parts)).body_count < mesh.body_count or crossing_faces(mesh).any()
-        ):
-            return solid(Panels(np.asarray(union.vertices), np.asarray(union.faces), SMOOTH), mean_edge(mesh))
-        return mesh
-
-
-_CUBE = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
-
-
-def _area(body: Body) -> float:
-    return float(np.linalg.norm(body.area_vectors(body.shape.panels.area_vectors), axis=1).sum()) * (1 + body.two_sided)
-
-
-def _edge(body: Body, k: float) -> float:
-    for_shape = min(np.sqrt(_area(body) / AREA_PER_SQUARED_EDGE / _FACES_FOR_SHAPE), np.pi * body.width / _EDGES_AROUND)
-    return min(for_shape, 2 * np.pi / k / _EDGES_PER_WAVELENGTH)
-
-
-def _solid(body: Body, edge: float) -> trimesh.Trimesh:
-    """In the body's frame."""
-    mesh: Panels | trimesh.Trimesh = body.shape.panels
-    if not isinstance(body.thing, MeshObject) and body.thing.shape not in ("box", "pyramid"):
-        mesh = unit_solid(body.thing.shape, int(np.pi * body.scale[0] / edge) + 1)
-    return solid(Panels(np.asarray(mesh.vertices) * body.scale, np.asarray(mesh.faces), SMOOTH), edge)
+    def _solved(self, term: Term, moments: Sequence[Moment]) -> Iterator[tuple[int, np.ndarray]]:
+        """By wavenumber: scattering lengths (moment, view, microphone, view)."""
+        sources = Sources.joined([self._lighting.sources(moment) for moment in moments])
+        # Transducers that coincide share their waves. A method that is not reciprocal is averaged with its way back.
+        keys = np.hstack([part.reshape(len(part), -1) for part in (sources.places, sources.gains)])
+        _, firsts, numbers = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        sources, numbers = sources[firsts], numbers.reshape(len(moments), -1, len(self._lighting.views))
+        driven = np.unique(numbers[:, :1] if term.solver.is_reciprocal else numbers)
+        sent, heard = numbers[:, 0, :, None, None], numbers[:, None, 1:]
+        fold, earlier = self._cluster.local[1] if term.folded else None, list[np.ndarray]()
+        for index in range(len(self._wavenumbers))[term.wavenumbers]:
+            k = self._wavenumbers[index]
+            pressure = term.solver.pressure(k, partial(sources[driven].waves, k, index, fold), forecast(earlier))
+            earlier = [*earlier[1 - REMEMBERED :], pressure]
+            lengths = np.zeros((len(firsts),) * 2, complex)
+            lengths[driven] = pressure.T @ term.solver.reception(partial(sources.waves, k, index, fold))
+            lengths = lengths if term.solver.is_reciprocal else (lengths + lengths.T) / 2
+            yield index, lengths[sent, heard] / (1 + term.folded)
 
 
 def _interpolated(solved: np.ndarray, lengths: np.ndarray, frequencies: np.ndarray) -> np.ndarray:

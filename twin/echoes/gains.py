@@ -9,7 +9,7 @@ from twin.core.compiling import compiled
 from twin.core.geometry import normalised
 from twin.echoes.sonar import Aperture
 
-_SAMPLED_WAVELETS = 96
+_SAMPLED_WAVELETS, _STRONGEST = 96, 16
 _SPREAD_OUT = np.arange(_SAMPLED_WAVELETS) * 0.618034 % 1
 _MOST_FREQUENCIES = 512  # at which patterns are looked up
 _TERM_TOLERANCE = 3e-3
@@ -31,7 +31,7 @@ def separated_gain(
         for aperture, end in zip(apertures, ("first", "last"), strict=True)
         if aperture.pattern
     ]
-    sample, everything = _sample(len(wavelets)), slice(None)
+    sample, everything = _telling(wavelets), slice(None)
     sampled = np.prod([lattice.gains(sample, everything) for lattice in lattices], axis=0)
     sizes = np.linalg.norm(sampled, axis=0) + 1e-30
     triangle, order = linalg.qr(sampled / sizes, mode="r", pivoting=True, check_finite=False)
@@ -51,8 +51,16 @@ def _sample(count: int) -> np.ndarray:
     return np.arange(count) if count <= _SAMPLED_WAVELETS else (count * _SPREAD_OUT).astype(int)
 
 
+def _telling(wavelets: np.ndarray) -> np.ndarray:
+    """A sample of them, and the strongest: a wall's whole echo is one wavelet among thousands."""
+    sample = _sample(len(wavelets))
+    if len(sample) == len(wavelets):
+        return sample
+    return np.append(sample, np.argpartition(np.abs(wavelets["slopes"][:, 0]), -_STRONGEST)[-_STRONGEST:])
+
+
 class _Lattice:
-    """A pattern at the nodes of a grid around the directions of `points`, in Lambert's equal-area projection."""
+    """A pattern at the nodes of a grid around the directions of `points`, in the equidistant projection."""
 
     def __init__(self, aperture: Aperture, points: np.ndarray, frequencies: np.ndarray) -> None:
         assert aperture.pattern is not None
@@ -70,8 +78,8 @@ class _Lattice:
         used[:, 1:] |= used[:, :-1].copy()
         self._nodes = (np.cumsum(used) - 1).reshape(used.shape)
         flat = low + step * np.argwhere(used)
-        squares = np.minimum(np.sum(flat**2, axis=1, keepdims=True), 4)
-        directions = np.hstack([1 - squares / 2, flat * np.sqrt(1 - squares / 4)]) @ frame @ aperture.pose.axes
+        off_axis = np.linalg.norm(flat, axis=1, keepdims=True)
+        directions = np.hstack([np.cos(off_axis), flat * np.sinc(off_axis / np.pi)]) @ frame @ aperture.pose.axes
         self._values = aperture.pattern.gain(directions, frequencies).astype(np.complex64)
 
     def gains(self, points: np.ndarray | slice, frequencies: np.ndarray | slice) -> np.ndarray:
@@ -84,8 +92,12 @@ def _projected(points: np.ndarray, origin: np.ndarray, frame: np.ndarray) -> np.
     out = np.empty((2, len(points)))
     for i in range(len(points)):
         toward = unit(minus(point(points, i), loaded(origin)))
-        scale = np.sqrt(2 / max(1 + dot(toward, point(frame, 0)), 1e-12))
-        out[0, i], out[1, i] = scale * dot(toward, point(frame, 1)), scale * dot(toward, point(frame, 2))
+        x, y, z = dot(toward, point(frame, 0)), dot(toward, point(frame, 1)) + 1e-15, dot(toward, point(frame, 2))
+        sine = np.sqrt(y * y + z * z)
+        scale = (
+            1 + sine**2 * (1 / 6 + 0.08 * sine**2) if x > 0.95 else np.arctan2(sine, x) / sine
+        )  # the first is faster
+        out[0, i], out[1, i] = scale * y, scale * z
     return out
 
 

@@ -5,61 +5,73 @@ taken backwards, from the microphone, and the two are averaged.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 import numpy as np
 
 from twin.core._vectors import Point
-from twin.core.errors import InputError
+from twin.core.geometry import equal_area_directions
 from twin.echoes._footprints import FOOTPRINT, radiate
 from twin.echoes._hits import HIT, Survey
-from twin.echoes._rays import World
-from twin.echoes._tubes import ROOM, follow
+from twin.echoes._rays import FAR, World, first_hits
+from twin.echoes._tubes import ROOM, follow, launch
 from twin.echoes._wavelets import WAVELET
 from twin.echoes.bodies import Body
-from twin.echoes.sonar import Sonar
+from twin.echoes.sonar import LEAST_PATH, Sonar
 
-MOST_FOOTPRINTS = 2**22
+_MOST_BOUNCES = 64  # only a ray that creeps along a concave wall has more
+_FOOTPRINTS_AT_ONCE = 2**17
 _COMPACT = 0.07  # rad, as the nearest body sees it: one set of rays serves transducers this close to their centre
+_ENCLOSED, _IN_THE_OPEN = 1 / 3, 20  # radii of a scene, by which a path may outlast the way to its far side and back
+_REVERBERATION = 8  # the same, at least, in a recording that is asked to be long
+_DUSK = 1 / 8  # of a scene's radius, over which paths fade out
+_AROUND = equal_area_directions(128)
 
 
 def multiple_echoes(
-    sonar: Sonar, world: World, bodies: Sequence[Body], bounces: int, small: np.ndarray
-) -> Iterator[tuple[int | None, bool, list[np.ndarray]]]:
-    """The wavelets of each channel, in groups.
-
-    Paths by a body marked in `small` come apart, with the narrowest one, and whether they also met another cluster.
-    """
+    sonar: Sonar, world: World, bodies: Sequence[Body], bounces: int
+) -> Iterator[tuple[int, bool, list[np.ndarray]]]:
+    """The wavelets of each channel, a few at a time, with the `solved` and `leaves` that their footprints share."""
     positions, centre = sonar.positions, sonar.positions.mean(axis=0)
-    compact = np.linalg.norm(positions - centre, axis=1).max() < _COMPACT * min(body.gaps(centre) for body in bodies)
+    clearance, openness = _surroundings(world, bodies, centre)
+    compact = np.linalg.norm(positions - centre, axis=1).max() < _COMPACT * clearance
     emitter, *microphones = map(_point, positions)
+    ways: dict[tuple[Point, Point], list[tuple[int, Point, Point, bool]]] = {}
+    for channel, microphone in enumerate(microphones):
+        for ends, reverse in (((emitter, microphone), False), ((microphone, emitter), True)):
+            ways.setdefault((_point(centre),) * 2 if compact else ends, []).append((channel, *ends, reverse))
 
-    @cache
-    def traced(source: Point, receiver: Point) -> tuple[Survey, dict[int, np.ndarray]]:
-        survey = Survey(source, receiver, sonar.wavelength, sonar.wavelengths[2])
-        footprints = _footprints(world, survey, bounces)
-        if not small.any():
-            return survey, {-1: footprints} if len(footprints) else {}
-        keys = np.where(small[footprints["narrowest"]], 2 * footprints["narrowest"] + footprints["mixed"], -1)
-        return survey, {int(key): footprints[keys == key] for key in np.unique(keys)}
+    nepers = float(sonar.medium.attenuation(np.array(sonar.band[:1]))[0] / 8.686)
+    limits = sonar.wavelength, sonar.wavelengths[2], *_horizon(sonar, bodies, openness), nepers
+    for ends, served in ways.items():
+        for footprints in _footprints(world, survey := Survey(*ends, *limits), min(bounces, _MOST_BOUNCES)):
+            keys = 2 * footprints["solved"].astype(int) + footprints["leaves"]
+            for key in np.unique(keys).tolist():
+                own = footprints if keys.min() == keys.max() else footprints[keys == key]
+                counts = np.bincount([channel for channel, *_ in served], minlength=len(microphones))
+                channels = [np.empty((count, len(own)), WAVELET) for count in counts]
+                for channel, source, receiver, reverse in served:
+                    counts[channel] -= 1
+                    radiate(own, survey, source, receiver, reverse, channels[channel][counts[channel]])
+                yield key // 2, key % 2 == 1, [wavelets.ravel() for wavelets in channels]
 
-    ways = [
-        [
-            (*traced(*((_point(centre),) * 2 if compact else ends)), *ends, reverse)
-            for ends, reverse in (((emitter, microphone), False), ((microphone, emitter), True))
-        ]
-        for microphone in microphones
-    ]
-    for key in sorted({key for both in ways for way in both for key in way[1]}):
-        channels = []
-        for both in ways:
-            out, count = np.empty(sum(len(way[1].get(key, ())) for way in both), WAVELET), 0
-            for survey, groups, source, receiver, reverse in both:
-                if key in groups:
-                    radiate(groups[key], survey, source, receiver, reverse, out[count:])
-                    count += len(groups[key])
-            channels.append(out)
-        yield None if key < 0 else key // 2, key < 0 or key % 2 == 1, channels
+
+def _surroundings(world: World, bodies: Sequence[Body], point: np.ndarray) -> tuple[float, float]:
+    """How far `point` is from the nearest body, and the share of all directions that is open."""
+    reaches = first_hits(world, np.tile(point, (len(_AROUND), 1)), _AROUND)[0]
+    gaps = np.array([body.gaps(point) for body in bodies])  # to their boxes, so 0 in a room
+    return float(np.append(gaps[gaps > 0], reaches).min()), float(np.mean(reaches == FAR))
+
+
+def _horizon(sonar: Sonar, bodies: Sequence[Body], openness: float) -> tuple[float, float]:
+    """The longest path, and over how much of it paths fade out. In a rigid room they would otherwise never end."""
+    centres, radii = np.array([body.pose.origin for body in bodies]), np.array([body.radius for body in bodies])
+    round_trip = 2 * np.max(np.linalg.norm(centres[:, None] - sonar.positions, axis=2) + radii[:, None])
+    radius = np.max(np.linalg.norm(centres - centres.mean(axis=0), axis=1) + radii)
+    allowance, dusk = _ENCLOSED + _IN_THE_OPEN * openness**2, _DUSK * radius
+    if sonar.horizon is None:
+        return float(max(round_trip + allowance * radius, LEAST_PATH)), float(dusk)
+    longest = max(round_trip + max(allowance, _REVERBERATION) * radius, LEAST_PATH)
+    return float(min(sonar.horizon + dusk, longest)), float(dusk)
 
 
 def _point(position: np.ndarray) -> Point:
@@ -67,10 +79,9 @@ def _point(position: np.ndarray) -> Point:
     return x, y, z
 
 
-def _footprints(world: World, survey: Survey, bounces: int) -> np.ndarray:
-    rays = np.empty((ROOM, bounces + 1), HIT)
-    for room in (2**19, MOST_FOOTPRINTS):
-        footprints = np.empty(room, FOOTPRINT)
-        if (count := follow(world, survey, rays, footprints)) >= 0:
-            return footprints[:count]
-    raise InputError("This scene has too many multiple reflections; lower `bounces` under [effects].")
+def _footprints(world: World, survey: Survey, bounces: int) -> Iterator[np.ndarray]:
+    rays, waiting = np.zeros((ROOM, bounces + 1), HIT), np.empty((ROOM, 6), np.intp)
+    pending, footprints = launch(world, survey, rays, waiting), np.empty(_FOOTPRINTS_AT_ONCE, FOOTPRINT)
+    while pending:
+        count, pending = follow(world, survey, rays, waiting, pending, footprints)
+        yield footprints[:count]

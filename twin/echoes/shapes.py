@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from twin.core.geometry import GOLDEN, normalised
 from twin.echoes._rays import TRIANGLE
-from twin.meshes.panels import SMOOTH, Panels
+from twin.meshes.panels import Panels
 from twin.meshes.primitives import unit_solid
 
 _PROBES = 1500
@@ -33,22 +33,27 @@ class Flats:
 
 @dataclass(frozen=True)
 class Wedges:
-    """Creases as pairs of vertices, with the two `normals` (wedge, 2, 3). The first face lies to the left.
+    """Creases as pairs of vertices, with two `faces`, the first to the left, and their `normals` (wedge, 2, 3).
 
     A groove is a wedge only from behind: it is listed with its faces turned, after the `ridges`.
     """
 
     ends: np.ndarray
+    faces: np.ndarray
     normals: np.ndarray
     ridges: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Shape:
     """A mesh within the unit cube about the origin. Panels narrower than `narrowest` never count as flats."""
 
     panels: Panels
     narrowest: float
+
+    @cached_property
+    def radius(self) -> float:
+        return float(1.001 * np.linalg.norm(self.panels.vertices, axis=1).max())
 
     @cached_property
     def patch_count(self) -> int:
@@ -57,7 +62,7 @@ class Shape:
     @cached_property
     def flats(self) -> Flats:
         panels, planes = self.panels, self.panels.planes
-        border = np.flatnonzero((np.repeat(planes, 3) != planes[panels.twins // 3]) | (np.abs(panels.bends) == np.pi))
+        border = np.flatnonzero(panels.is_border)
         areas = np.bincount(planes, panels.areas)
         perimeters = np.bincount(planes[border // 3], np.linalg.norm(panels.steps[border], axis=1), len(areas))
         area_vectors = np.column_stack([np.bincount(planes, part) for part in panels.area_vectors.T])
@@ -84,10 +89,10 @@ class Shape:
         creases = np.flatnonzero(panels.is_crease & (panels.twins >= np.arange(len(panels.twins))))
         creases = creases[np.argsort(panels.bends[creases] < 0, kind="stable")]
         ends, ridges = panels.edges[creases], int(np.sum(panels.bends[creases] >= 0))
-        normals = panels.normals[np.column_stack([creases, panels.twins[creases]]) // 3]
+        normals = panels.normals[faces := np.column_stack([creases, panels.twins[creases]]) // 3]
         normals[panels.is_rim[creases], 1] *= -1
         ends[ridges:], normals[ridges:] = ends[ridges:, ::-1], -normals[ridges:]
-        return Wedges(ends, normals, ridges)
+        return Wedges(ends, faces, normals, ridges)
 
     @cached_property
     def probes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -137,5 +142,4 @@ def _breadths(corners: np.ndarray, parts: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=64)
 def primitive_shape(name: str, segments: int) -> Shape:
-    mesh = unit_solid(name, segments)
-    return Shape(Panels(np.array(mesh.vertices), np.array(mesh.faces), SMOOTH), 0.15)
+    return Shape(Panels.of(unit_solid(name, segments)), 0.15)

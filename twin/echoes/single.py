@@ -4,20 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twin.core.errors import InputError
 from twin.core.scene import Effects
-from twin.echoes._facets import FACET, cut_facets, facet_wavelets, sightlines
+from twin.echoes._facets import facet_wavelets, sightlines
 from twin.echoes._flats import cut_lines, flat_wavelets
 from twin.echoes._mirrors import mirror_gaps, mirrored_wavelets
 from twin.echoes._rays import World
 from twin.echoes._shadows import hidden_probes, visibility
 from twin.echoes._wavelets import WAVELET
-from twin.echoes._wedges import WEDGE, open_wedges, wedge_wavelets
+from twin.echoes._wedges import WEDGE, open_wedges, ray_starts, wedge_wavelets
 from twin.echoes.bodies import Body
+from twin.echoes.facets import FACET_SIZE, facets_of
 from twin.echoes.sonar import Sonar
 
-MOST_FACETS = 2**24  # of one body
-_FACET_SIZE = 1 / 6  # of √(wavelength × range), over which the path is nearly linear
 _SHADOW_STEPS = 20  # along the radius of a body on which a shadow may fall
 _MOST_FLAT_FACETS = 2500  # squares: a larger flat is never cut into facets, even where a shadow falls on it
 _PROBE_MARGIN = 0.2  # of the radius: a few times the distance between probes
@@ -36,11 +34,11 @@ class _View:
 
 
 def single_echoes(
-    sonar: Sonar, world: World, index: int, body: Body, mirrors: np.ndarray, effects: Effects
+    sonar: Sonar, world: World, index: int, body: Body, rods: np.ndarray | None, mirrors: np.ndarray, effects: Effects
 ) -> list[np.ndarray]:
-    """The wavelets of each channel, with those of its edges' images in `mirrors`."""
+    """The wavelets of each channel, with those of its edges' images in `mirrors`. Faces on `rods` are left out."""
     positions, (wavelength, middling, _), flats = sonar.positions, sonar.wavelengths, body.shape.flats
-    vertices, size = body.points(body.shape.panels.vertices), _FACET_SIZE**2 * wavelength
+    vertices, size = body.points(body.shape.panels.vertices), FACET_SIZE**2 * wavelength
     screened = _may_be_shaded(world, index, positions)
     darkened, doubtful = _darkened(world, index, body, positions, screened, middling)
     shaded = darkened.max(axis=1)
@@ -50,12 +48,20 @@ def single_echoes(
     perimeters = np.bincount(flats.owners, np.linalg.norm(sides[:, 1] - sides[:, 0], axis=1))
     facet = np.sqrt(size * max(np.linalg.norm(positions - body.pose.origin, axis=1).min(), body.radius))
     wide, huge = 2 * areas > facet * perimeters, areas > _MOST_FLAT_FACETS * facet**2
+    if body.pose.spin.any():
+        wide &= huge  # an outline's waves cancel only as it stands, and Doppler would carry them on from there
+    bulky = np.ones(len(flats.of_face), bool) if rods is None else rods == np.inf
+    if rods is not None:
+        wide &= np.bincount(flats.of_face + 1, ~bulky, len(wide) + 1)[1:] == 0
     darkened = darkened[:, :-1] & ~huge
     outline, sides_of = cut_lines(sides[wide[flats.owners]], positions, size / 12, 1e9)
     owners = flats.owners[wide[flats.owners]][sides_of]
-    facets = _facets(body, vertices, wide & ~darkened.any(axis=0), positions, size, longest)
-    wedges = _wedges(world, index, body, vertices, sonar) if effects.diffraction else np.empty(0, WEDGE)
+    cut = bulky & ~np.append(wide & ~darkened.any(axis=0), False)[flats.of_face]
+    facets = facets_of(body, cut, positions, wavelength, longest)
+    wedges = _wedges(world, index, body, bulky, vertices, sonar) if effects.diffraction else np.empty(0, WEDGE)
     everything, grazing = np.ones(len(facets) + len(wedges)), _GRAZING * np.sqrt(middling / body.width)
+
+    starts = ray_starts(wedges, body.radius)
 
     def view(which: int) -> _View:
         position, seen = positions[which], everything
@@ -63,7 +69,7 @@ def single_echoes(
             tested = facets if shaded[which] else facets[:0]
             seen = visibility(world, index, tested, wedges, doubtful[which], body.two_sided, position, middling)
             seen = np.concatenate([everything[len(tested) : len(facets)], seen])
-        return _View(position, sightlines(facets, position), seen, mirror_gaps(world, index, wedges, mirrors, position))
+        return _View(position, sightlines(facets, position), seen, mirror_gaps(world, index, starts, mirrors, position))
 
     emitter, channels, patches = view(0), [], body.shape.patch_count
     for which in range(1, len(positions)):
@@ -99,7 +105,7 @@ def single_echoes(
                 gaps,
                 seen,
                 pair,
-                effects.bounces > 2,
+                effects.bounces != 2,
                 grazing,
                 sonar.wavelengths,
                 out[count:],
@@ -138,27 +144,11 @@ def _may_be_shaded(world: World, index: int, viewers: np.ndarray) -> np.ndarray:
     return screens.sum(axis=1) > 1
 
 
-def _facets(
-    body: Body, vertices: np.ndarray, skipped: np.ndarray, positions: np.ndarray, size: float, longest: float
-) -> np.ndarray:
-    panels = body.shape.panels
-    labels = panels.patches, body.shape.flats.of_face, skipped
-    for room in (2**16, 2**21, MOST_FACETS):
-        facets = np.empty(room, FACET)
-        if (
-            count := cut_facets(vertices, panels.faces, *labels, positions, size, longest, body.two_sided, facets)
-        ) >= 0:
-            return facets[:count]
-    raise InputError(
-        f"An object {body.scale.max():.3g} m across needs more than {MOST_FACETS:,} facets; check its size and units."
-    )
-
-
-def _wedges(world: World, index: int, body: Body, vertices: np.ndarray, sonar: Sonar) -> np.ndarray:
+def _wedges(world: World, index: int, body: Body, bulky: np.ndarray, vertices: np.ndarray, sonar: Sonar) -> np.ndarray:
     longest, creases = max(body.radius / _SHADOW_STEPS, sonar.wavelength / 8), body.shape.wedges
-    used = slice(None if body.two_sided else creases.ridges)
+    used = np.flatnonzero(bulky[creases.faces[: None if body.two_sided else creases.ridges]].all(axis=1))
     pieces, owners = cut_lines(
-        vertices[creases.ends[used]], sonar.positions, _FACET_SIZE**2 * sonar.wavelength / 6, longest
+        vertices[creases.ends[used]], sonar.positions, FACET_SIZE**2 * sonar.wavelength / 6, longest
     )
     wedges, normals = np.empty(len(pieces), WEDGE), body.normals(creases.normals[used])[owners]
     return wedges[: open_wedges(world, index, pieces, normals, _TOUCH * sonar.wavelength, wedges)]

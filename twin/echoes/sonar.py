@@ -10,6 +10,8 @@ from twin.core.medium import Medium
 from twin.core.patterns import Pattern, pattern_of
 from twin.core.sensor import Sensor
 
+LEAST_PATH = 6.0  # m: a recording of default length holds every echo with a shorter path
+
 
 @dataclass(frozen=True)
 class Aperture:
@@ -22,12 +24,17 @@ class Aperture:
 
 @dataclass(frozen=True)
 class Sonar:
-    """`band` holds the frequencies, in Hz, that must come out right."""
+    """`band` holds the frequencies, in Hz, that must come out right, and `horizon` is the longest path recorded.
+
+    On a sensor that moves, the microphones stand where they are when sound has gone `listens_after` metres.
+    """
 
     emitter: Aperture
     microphones: tuple[Aperture, ...]
     medium: Medium
     band: tuple[float, float]
+    horizon: float | None = None
+    listens_after: float = 0.0
 
     @classmethod
     def of(cls, sensor: Sensor, medium: Medium, band: tuple[float, float]) -> "Sonar":
@@ -42,7 +49,7 @@ class Sonar:
         """For a sensor at the origin that has the same patterns."""
         pairs = zip(self.apertures, (sensor.emitter, *sensor.microphones), strict=True)
         emitter, *microphones = (Aperture(new.pose, new.pose, old.pattern) for old, new in pairs)
-        return Sonar(emitter, tuple(microphones), medium, self.band)
+        return replace(self, emitter=emitter, microphones=tuple(microphones), medium=medium)
 
     def at(self, pose: Pose) -> "Sonar":
         emitter, *microphones = (replace(each, pose=pose.carrying(each.mount)) for each in self.apertures)

@@ -1,7 +1,7 @@
 """From wavelets to a transfer function. They are summed by path length and transformed together, so the cost follows
 their number, not their number × frequencies."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -16,6 +16,7 @@ from twin.echoes.gains import separated_gain
 from twin.echoes.sonar import Sonar
 
 _BINS_PER_WAVELENGTH = 4.5
+_BATCH = 2**20  # wavelets
 _MARGIN = 8  # bins on both sides of a response, for the spline's taps
 _ABSORPTION_ERROR, _MOST_ABSORPTION_TERMS = 3e-3, 40
 Colour = Callable[[np.ndarray], np.ndarray]
@@ -24,11 +25,16 @@ Colour = Callable[[np.ndarray], np.ndarray]
 
 @dataclass(frozen=True)
 class Group:
-    """The wavelets of each channel, with a `colour` that they share. That spreads them by `blur` metres of path."""
+    """The wavelets of each channel, with a `colour` that they share. That spreads them by `blur` metres of path.
+
+    `sonar` is the one that they were found for, if not the moment's. If `has_patterns`, the colour holds its patterns.
+    """
 
     channels: list[np.ndarray]
     colour: Colour | None = None
     blur: float = 0.0
+    sonar: Sonar | None = None
+    has_patterns: bool = False
 
     @cached_property
     def paths(self) -> tuple[float, float]:
@@ -79,10 +85,25 @@ class Spectrum:
         return np.array([np.sum((row @ fine).view(complex) * coarse, axis=0) for row in padded])
 
 
+def batches(groups: Iterable[Group]) -> Iterator[list[Group]]:
+    """As many at a time as take little memory."""
+    batch, count = list[Group](), 0
+    for group in groups:
+        batch.append(group)
+        if (count := count + sum(map(len, group.channels))) > _BATCH:
+            yield batch
+            batch, count = [], 0
+    if batch:
+        yield batch
+
+
 def total_transfer(groups: Iterable[Group], sonar: Sonar, spectrum: Spectrum, start: float = 0.0) -> np.ndarray:
     """Pressure at each microphone over the emitter's on its axis at 1 m; (channel, frequency). Time is from `start`."""
     nothing = np.zeros((len(sonar.microphones), len(spectrum.frequencies)), complex)
-    return sum(side_by_side([partial(_transfer, group, sonar, spectrum, start) for group in groups]), nothing)
+    jobs = (
+        [partial(_transfer, each, each.sonar or sonar, spectrum, start) for each in some] for some in batches(groups)
+    )
+    return sum((sum(side_by_side(some)) for some in jobs), nothing)
 
 
 def _transfer(group: Group, sonar: Sonar, spectrum: Spectrum, start: float) -> np.ndarray:
@@ -95,7 +116,7 @@ def _transfer(group: Group, sonar: Sonar, spectrum: Spectrum, start: float) -> n
         if not len(wavelets):
             continue
         apertures = sonar.emitter, sonar.microphones[channel]
-        if any(aperture.pattern for aperture in apertures):
+        if not group.has_patterns and any(aperture.pattern for aperture in apertures):
             gains, spectra = separated_gain(apertures, wavelets, frequencies, sonar.band)
             gains[wavelets["quadrature"]] *= 1j
             rows = weighted_response(wavelets, gains.view(np.float32), shortest, step, bins)

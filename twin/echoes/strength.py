@@ -20,8 +20,9 @@ from twin.core.public import public
 from twin.core.ranges import parse_frequencies
 from twin.core.results import PathLike, digests, provenance, variable
 from twin.core.scene import Target
-from twin.echoes.bodies import Body, make_body
-from twin.echoes.engine import Moment, echoes
+from twin.echoes.bodies import DRAWING_WAVELENGTH, Body, make_bodies, make_body
+from twin.echoes.engine import echoes
+from twin.echoes.moments import Moment
 from twin.echoes.plan import SOLVERS, Plan
 from twin.echoes.sonar import Aperture, Sonar
 from twin.echoes.spectra import Spectrum, total_transfer
@@ -43,7 +44,7 @@ def strength(
     solver: str = "auto",
     smooth: bool = True,
     diffraction: bool = True,
-    bounces: int = 3,
+    bounces: int | None = None,
     force: bool = False,
 ) -> xr.Dataset:
     """The target strength of a rigid object, with the sonar lying in each direction.
@@ -82,7 +83,7 @@ def strength(
         "effects": {"diffraction": diffraction, "bounces": bounces},
     }
     target = validate(Target, {"object": thing, **table}, "")
-    body = make_body(target.thing, wavelength := target.medium.speed / frequencies[-1])
+    body, wavelength = make_body(target.thing, DRAWING_WAVELENGTH), target.medium.speed / frequencies[-1]
     if 2 * body.radius > _LARGEST * wavelength:
         raise InputError(
             f"The object is {2 * body.radius:.3g} m across, over {_LARGEST:,.0f} wavelengths; check --units."
@@ -115,12 +116,17 @@ def _lengths(
     medium, here = target.medium, Pose(np.zeros(3), np.eye(3))
     sonar = Sonar(Aperture(here, here), (Aperture(here, here),), medium, (frequencies[0], frequencies[-1]))
     distance, centre = _FAR * body.radius * max(body.radius / sonar.wavelength, 3), body.pose.origin
-    body, spectrum = replace(body, pose=Pose(np.zeros(3), body.pose.axes)), Spectrum(frequencies, medium)
-    moments = [Moment(sonar.at(Pose(distance * vector, np.eye(3))), [body]) for vector in vectors]
-    plan, lengths = Plan.of(sonar, [body], solver), []
-    if solver == "auto" and len(plan.doubtful):
+    parts = make_bodies(target.thing, sonar.at(Pose(centre + distance * vectors[0], np.eye(3))))
+    parts = [replace(part, pose=Pose(part.pose.origin - centre, part.pose.axes)) for part in parts]
+    moments = [Moment(sonar.at(Pose(distance * vector, np.eye(3))), parts) for vector in vectors]
+    plan, spectrum, lengths = (
+        Plan.of(moments[0], solver, target.effects, frequencies),
+        Spectrum(frequencies, medium),
+        [],
+    )
+    if solver == "auto" and plan.doubtful:
         say(f"Near {frequencies[0]:g} Hz the object is thin but too long to solve, so its echo may be far too strong.")
-    every = echoes(moments, plan, target.effects, frequencies)
+    every = echoes(moments, plan, target.effects)
     with progress("Directions", len(moments)) as advance:
         for moment, groups, vector in zip(moments, every, vectors, strict=True):
             start = 2 * (distance + vector @ centre) / medium.speed

@@ -1,56 +1,108 @@
-"""A long thin cylinder: each length of it scatters as an endless one would, by its series. The ends are neglected."""
+"""Thin rods: each length of one scatters as an endless cylinder would, by its series. Their ends are neglected."""
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import product
 
 import numpy as np
 from scipy import special
 
-from twin.core.geometry import normalised
-from twin.core.scene import Round
-from twin.echoes._flats import cut_lines
-from twin.echoes._rays import World, in_view
-from twin.echoes._wavelets import WAVELET, line_wavelets
+from twin.core.geometry import Plane, normalised
+from twin.echoes._mirrors import mirror_gaps
+from twin.echoes._rays import World
+from twin.echoes._shadows import open_shares
+from twin.echoes._wavelets import WAVELET, triangle_wavelets
 from twin.echoes.bodies import Body
+from twin.echoes.facets import facets_of
 from twin.echoes.sonar import Sonar
 from twin.echoes.spectra import Group
 
-_SLENDER = 10  # diameters
-_PIECE_SIZE = 1 / 16  # of √(wavelength × range)
+_GAUGE_STEP = 0.1  # rods whose radii differ by less share a series
+_PIECES = 32  # along the body's radius, at least, so that shadows are found
+_AXIS_POINTS = 300  # around the glint, which give the rod's direction there
+_MOST_MIRRORS = 4
 
 
-def is_wire(body: Body) -> bool:
-    thing = body.thing
-    return isinstance(thing, Round) and thing.shape == "cylinder" and thing.height >= _SLENDER * 2 * thing.radius
-
-
-def wire_echo(sonar: Sonar, world: World, index: int, body: Body) -> Group:
-    """The series is taken at the angles of the shortest path."""
-    axis, radius, positions = body.pose.axes[:, 2], body.scale[0] / 2, sonar.positions
-    ends = body.points(np.array([[[0, 0, -0.5], [0, 0, 0.5]]]))
-    pieces = cut_lines(ends, positions, _PIECE_SIZE**2 * sonar.wavelength, body.radius / 32)[0]
-    middles = pieces.mean(axis=1)
-    ranges = np.linalg.norm(np.stack([pieces[:, 0], middles, pieces[:, 1]], axis=1) - positions[:, None, None], axis=3)
-    weights = (
-        np.array([len(world.bodies) == 1 or in_view(world, middles, each, index) for each in positions]).reshape(
-            len(positions), -1
-        )
-        / ranges[..., 1]
+def wire_echoes(
+    sonar: Sonar, world: World, index: int, body: Body, radii: np.ndarray, mirrors: np.ndarray, bounces: int
+) -> Iterator[Group]:
+    """Of the faces with finite `radii`, and of their images in the largest `mirrors` of other bodies."""
+    gauges, mirrors = (
+        np.floor(np.log(radii / radii.min()) / _GAUGE_STEP),
+        mirrors[mirrors["body"] != index][:_MOST_MIRRORS],
     )
-    channels, angles = [], []
-    for which in range(1, len(positions)):
-        paths, wavelets = ranges[0] + ranges[which], np.empty(len(pieces), WAVELET)
-        strengths = weights[0] * weights[which] * body.thing.reflection * body.scale[2] / len(pieces)
-        line_wavelets(paths, strengths, middles, index, sonar.wavelength, wavelets)
-        across = np.cross(normalised(positions[[0, which]] - middles[paths[:, 1].argmin()]), axis)
+    for gauge in np.unique(gauges[radii < np.inf]):
+        chosen = gauges == gauge
+        radius = float(np.average(radii[chosen], weights=body.shape.panels.areas[chosen] + 1e-30))
+        facets = facets_of(body, chosen, sonar.positions, sonar.wavelength, body.radius / _PIECES, all_round=True)
+        if len(facets):
+            yield from _Rod(sonar, world, index, facets, radius).groups(mirrors, bounces)
+
+
+class _Rod:
+    """Facets that are moved onto the axis, where each stands for the length that its area goes round."""
+
+    def __init__(self, sonar: Sonar, world: World, index: int, facets: np.ndarray, radius: float) -> None:
+        self._sonar, self._world, self._index, self._radius = sonar, world, index, radius
+        self._corners = np.stack([facets[name] - radius * facets["normal"] for name in "abc"], axis=1)
+        self._centres, self._lengths = self._corners.mean(axis=1), facets["area"] / (2 * np.pi * radius)
+
+    def groups(self, mirrors: np.ndarray, bounces: int) -> Iterator[Group]:
+        straight = [self._straight(position) for position in self._sonar.positions]
+        yield self._group(straight[0], straight[1:])
+        for mirror in range(len(mirrors)):
+            mirrored = [self._mirrored(position, mirrors[mirror : mirror + 1]) for position in self._sonar.positions]
+            for out, back in list(product((straight, mirrored), repeat=2))[1 : 3 + (bounces > 2)]:
+                yield self._group(out[0], back[1:])
+
+    def _straight(self, viewer: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Where the viewer seems to be, how much of each facet it sees, and the points that it looks toward."""
+        world = self._world
+        if len(world.bodies) == 1 and world.bodies["is_wire"][0]:
+            return viewer, np.ones(len(self._centres)), self._centres
+        if world.bodies["is_wire"][self._index]:
+            world = world._replace(bodies=np.delete(world.bodies, self._index))
+        starts = self._centres + 4 * self._radius * normalised(viewer - self._centres)
+        return viewer, open_shares(world, starts, viewer, self._sonar.wavelengths[1]), self._centres
+
+    def _mirrored(self, viewer: np.ndarray, mirror: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        plane, table = Plane(mirror["centre"][0], mirror["normal"][0]), self._world.bodies.copy()
+        table["convex"][self._index] = True  # so that rays pass through it
+        seen = mirror_gaps(self._world._replace(bodies=table), self._index, self._centres, mirror, viewer)[0] > 0
+        return plane.images(viewer), seen * table["reflection"][mirror["body"][0]], plane.images(self._centres)
+
+    def _group(
+        self, emitter: tuple[np.ndarray, ...], microphones: list[tuple[np.ndarray, np.ndarray, np.ndarray]]
+    ) -> Group:
+        """The series is taken at the angles of the shortest path."""
+        sonar, (source, lit, first), channels, angles = self._sonar, emitter, [], []
+        outward = np.linalg.norm(self._corners - source, axis=2)
+        for receiver, seen, last in microphones:
+            back = np.linalg.norm(self._corners - receiver, axis=2)
+            strengths = self._world.bodies["reflection"][self._index] * lit * seen * self._lengths
+            strengths /= outward.mean(axis=1) * back.mean(axis=1)
+            paths, heard = outward + back, strengths > 0
+            channels.append(wavelets := np.empty(heard.sum(), WAVELET))
+            triangle_wavelets(
+                paths[heard], strengths[heard], first[heard], last[heard], self._index, sonar.wavelength, wavelets
+            )
+            angles.append(self._angles(self._centres[paths.sum(axis=1).argmin()], np.array([source, receiver])))
+        series = partial(_series, self._radius, np.array(angles), sonar.medium.speed)
+        return Group(channels, series, 8 * self._radius, sonar)
+
+    def _angles(self, glint: np.ndarray, ends: np.ndarray) -> tuple[float, float]:
+        """The sine of the angle from the axis, and the angle about it from straight on."""
+        gaps = np.linalg.norm(self._centres - glint, axis=1)
+        near = self._centres[gaps <= max(np.sort(gaps)[:_AXIS_POINTS][-1], 6 * self._radius)] - glint
+        across = np.cross(normalised(ends - glint), np.linalg.eigh(near.T @ near)[1][:, -1])
         sines = np.linalg.norm(across, axis=1).prod() + 1e-12
-        channels.append(wavelets)
-        angles.append((np.sqrt(sines), np.arccos(np.clip(-across[0] @ across[1] / sines, -1, 1))))
-    return Group(channels, partial(_series, 2 * np.pi * radius / sonar.medium.speed, np.array(angles)), 8 * radius)
+        return np.sqrt(sines), np.arccos(np.clip(-across[0] @ across[1] / sines, -1, 1))
 
 
-def _series(size_per_hertz: float, angles: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
-    """`angles` has, by channel, the sine of the angle from the axis, and the angle from straight on."""
-    sizes = np.outer(angles[:, 0], size_per_hertz * frequencies).clip(1e-3, 30)
+def _series(radius: float, angles: np.ndarray, speed: float, frequencies: np.ndarray) -> np.ndarray:
+    """By channel: the scattering length of each metre, over the factor ik / 4π that a triangle's wavelet has."""
+    wavenumbers = np.maximum(2 * np.pi * frequencies / speed, 1e-9)
+    sizes = np.outer(angles[:, 0], radius * wavenumbers).clip(1e-3, 30)
     orders = np.arange(int(sizes.max() + 4 * sizes.max() ** (1 / 3)) + 2)[:, None, None]
     terms = (
         np.where(orders > 0, 2, 1)
@@ -58,4 +110,4 @@ def _series(size_per_hertz: float, angles: np.ndarray, frequencies: np.ndarray) 
         * special.jvp(orders, sizes)
         / special.h2vp(orders, sizes)
     )
-    return -1j / np.pi * np.nansum(terms, axis=0)
+    return -4 * np.nansum(terms, axis=0) / np.maximum(wavenumbers, 1e-3 / radius)

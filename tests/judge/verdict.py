@@ -1,0 +1,54 @@
+"""What the echo engine gives for a case, and how far that lies from the reference."""
+
+from pathlib import Path
+
+import numpy as np
+
+import twin
+from judge.reference import RANGE, band_levels
+from samples import SPEED, scene_of
+from twin.core.geometry import Pose, angles
+from twin.echoes.engine import echoes
+from twin.echoes.moments import Moment
+from twin.echoes.plan import Plan
+from twin.echoes.sonar import Sonar
+from twin.echoes.spectra import Spectrum, total_transfer
+from twin.echoes.staging import first_moment
+
+FLOOR = {"shape": "box", "size": [8, 8, 0.1], "position": [0, 0, -0.05]}
+WITHIN = 20  # dB of the strongest
+
+
+def heard(case, folder, solver="auto", **effects):
+    """The band levels, and the methods that gave them."""
+    things = [{"mesh": str(Path(folder) / f"{case.name} {i}.stl"), "units": "m"} for i in range(len(case.parts))]
+    for part, thing in zip(case.parts, things, strict=True):
+        part.export(thing["mesh"])
+    if not case.is_scene:
+        directions = np.column_stack(angles(case.directions))
+        found = twin.strength(
+            things[0], freq=case.frequencies, directions=directions, sound_speed=SPEED, solver=solver, **effects
+        )
+        return band_levels(found.scattering_length.values), found.solver
+    floor = [FLOOR] * case.on_floor
+    transfers, methods = _transfers(case, things + floor, solver, effects)
+    if floor:
+        transfers -= _transfers(case, floor, solver, effects)[0]
+    return band_levels(transfers * RANGE**2), methods
+
+
+def error(levels, expected):
+    """dB rms over the echoes within 20 dB of the strongest."""
+    return float(np.sqrt(np.mean((levels - expected) ** 2, where=expected > expected.max() - WITHIN)))
+
+
+def _transfers(case, things, solver, effects):
+    """As `twin.echo` gives them, but for all directions at once, so that they share what is solved."""
+    sensor = {"base": "bat-i", "position": [0, 0, RANGE], "microphone": [{"name": "only"}]}
+    scene, frequencies = twin.load_scene(scene_of(*things, sensor=sensor, effects=effects)), case.frequencies
+    first = first_moment(scene, Sonar.of(scene.sensor, scene.medium, (frequencies[0], frequencies[-1])))
+    moments = [Moment(first.sonar.at(Pose(RANGE * way, np.eye(3))), first.bodies) for way in case.directions]
+    plan, spectrum = Plan.of(moments[0], solver, scene.effects, frequencies), Spectrum(frequencies, scene.medium)
+    every = echoes(moments, plan, scene.effects, quiet=True)
+    found = [total_transfer(groups, moment.sonar, spectrum)[0] for moment, groups in zip(moments, every, strict=True)]
+    return np.transpose(found), plan.name
