@@ -47,6 +47,24 @@ def test_a_plate_of_two_triangles_matches_fresnel(tmp_path):
     assert relative_error(found[0], 2j * (c1 - 1j * s1) * (c2 - 1j * s2) * np.exp(-4j * K) / 4) < 0.01
 
 
+@pytest.mark.parametrize("yaw", [25, 60, 88])
+def test_a_turned_plate_matches_kirchhoff_s_integral_by_quadrature(yaw, tmp_path):
+    """A wide panel is integrated along its outline, which must hold far from the specular direction too."""
+    corners = [[0, -50, -100], [0, 50, -100], [0, 50, 100], [0, -50, 100]]
+    trimesh.Trimesh(corners, [[0, 1, 2], [0, 2, 3]]).export(tmp_path / "plate.obj")
+    plate = {"mesh": str(tmp_path / "plate.obj"), "units": "mm", "position": [1, 0, 0], "rotation": [yaw, 0, 0]}
+    sensor = QUIET_BAT_I | {"microphone": [{"name": "only", "position": [0, -0.1, 0.05]}]}
+    (nodes, weights), turn = np.polynomial.legendre.leggauss(300), np.radians(yaw)
+    across, up = (part.ravel() for part in np.meshgrid(0.05 * nodes, 0.1 * nodes))
+    points = np.column_stack([1 - across * np.sin(turn), across * np.cos(turn), up])
+    ways = np.array([points, points - [0, -0.1, 0.05]])
+    ranges = np.linalg.norm(ways, axis=2)
+    strengths = np.sum(ways @ [np.cos(turn), np.sin(turn), 0] / ranges, axis=0) / ranges.prod(axis=0)
+    areas = 0.005 * np.outer(weights, weights).ravel()
+    expected = 1j * K / (4 * np.pi) * (np.exp(-1j * np.outer(K, ranges.sum(axis=0))) @ (strengths * areas))
+    assert relative_error(transfer(plate, sensor=sensor, effects=KIRCHHOFF)[0], expected) < 0.03
+
+
 def test_an_upright_cylinder_matches_its_far_field():
     found = transfer(
         {"shape": "cylinder", "radius": 0.03, "height": 0.02, "position": [3, 0, 0]},

@@ -40,18 +40,18 @@ class Setting:
         things = [{"mesh": _saved(meshes, folder), "units": "m"} for meshes in self.files] + self.boxes
         things = [_moved(thing, turn * (self.tilt or Rotation.identity()), self.shift) for thing in things]
         found = []
-        for emitter, microphone in turn.apply(self.looks.reshape(-1, 3)).reshape(-1, 2, 3) + self.shift:
-            echo = self._heard(things, emitter, microphone)
+        for emitter, microphone in self.looks:
+            echo = self._heard(things, turn, emitter, microphone)
             if self.boxes == [FLOOR]:
-                echo -= self._heard(things[-1:], emitter, microphone)
+                echo -= self._heard(things[-1:], turn, emitter, microphone)
             found.append(10 * np.log10(np.sum(echo**2) + 1e-30))
         return np.array(found)
 
-    def _heard(self, things, emitter, microphone):
+    def _heard(self, things, turn, emitter, microphone):
         call = {"kind": "lfm", "start": self.band[1], "stop": self.band[0], "duration": 0.004, "level": 80}
         microphones = [{"name": "only", "position": (microphone - emitter).tolist()}]
         sensor = {"sample_rate": 500_000, "direct": False, "call": call, "microphone": microphones}
-        scene = scene_of(*things, sensor=sensor | {"position": emitter.tolist()})
+        scene = scene_of(*things, sensor=_moved(sensor | {"position": emitter}, turn, self.shift))
         return twin.echo(scene, duration=self.duration or 0.02).pressure.values[0, 0].astype(float)
 
 
@@ -63,7 +63,7 @@ def draw_trial(seed, index):
     ways[:, 2] = np.abs(ways[:, 2]) + 0.2 if case.on_floor else ways[:, 2]
     emitters = normalised(ways) * rng.uniform(0.6, 2, (_LOOKS, 1))
     # From the size at which the case is no longer small: a third of an octave, or up to two.
-    low = max(rng.uniform(15, 60) / (2 * np.pi * RADIUS), 4.6 / min(np.median(part.extents) for part in case.parts))
+    low = max(rng.uniform(15, 60) / (2 * np.pi * RADIUS), 5.5 / min(np.median(part.extents) for part in case.parts))
     band = SPEED * low, SPEED * low * 2 ** rng.choice([1 / 3, 1, 1.5])
     setting = Setting([[part] for part in case.parts], [FLOOR] * case.on_floor, np.stack([emitters] * 2, axis=1), band)
     return f"{seed}.{index} {name}, {case.name.split(maxsplit=1)[1]}", *INVARIANCES[name](setting, rng)
@@ -161,5 +161,5 @@ def _saved(meshes, folder):
 
 
 def _moved(thing, turn, shift):
-    position = turn.apply(thing.get("position", [0, 0, 0])) + shift
+    position = turn.apply(np.array(thing.get("position", [0, 0, 0]), float)) + shift
     return thing | {"position": position.tolist(), "rotation": turn.as_euler("ZYX", degrees=True).tolist()}

@@ -1,15 +1,29 @@
 """Kirchhoff's integral over a flat panel, exactly, from its outline (Maggi and Rubinowicz).
 
-With d the distance from the emitter's mirror image to the microphone, and φ the angle about that line,
+With d the distance from the emitter's mirror image to the microphone, φ the angle about that line, and γ the angle
+between the two as the outline sees them,
 
-    transfer = ∮ (exp(−ikd) − exp(−ik(r₁ + r₂))) dφ / 2πd
+    transfer = ∮ (exp(−ikd) − sin²(γ/2) exp(−ik(r₁ + r₂))) dφ / 2πd
 
 So neither a panel's size nor its triangles matter.
 """
 
 import numpy as np
 
-from twin.core._vectors import Point, across, cross, distance, dot, loaded, minus, plus, point, scaled, unit
+from twin.core._vectors import (
+    Point,
+    across,
+    cross,
+    distance,
+    dot,
+    gap_squared,
+    loaded,
+    minus,
+    plus,
+    point,
+    scaled,
+    unit,
+)
 from twin.core.compiling import compiled
 from twin.echoes._rays import FAR, LIFT, World, obstacle
 from twin.echoes._wavelets import set_line, set_place
@@ -64,7 +78,7 @@ def flat_wavelets(
         flat = owners[i]
         anchor, normal = loaded(planes[flat].centre), loaded(planes[flat].normal)
         above, also_above = dot(minus(source, anchor), normal), dot(minus(receiver, anchor), normal)
-        if not chosen[flat] or above * also_above <= 0 or (above < 0 and not two_sided):
+        if not chosen[flat] or above * also_above <= (LIFT * body.radius) ** 2 or (above < 0 and not two_sided):
             continue
         image, lift = plus(source, normal, -2 * above), scaled(normal, np.sign(above) * LIFT * body.radius)
         direct, axis = distance(image, receiver), unit(minus(receiver, image))
@@ -79,7 +93,8 @@ def flat_wavelets(
         turned += turn
         if not probed[flat] or _is_open(world, plus(middle, lift, 1.0), source, receiver, own):
             paths = _path(source, start, receiver), _path(source, middle, receiver), _path(source, end, receiver)
-            set_line(out[count], paths[0], paths[1], paths[2], -body.reflection * turn / direct, wavelengths[0])
+            slant = gap_squared(unit(minus(image, middle)), unit(minus(receiver, middle))) / 4
+            set_line(out[count], paths[0], paths[1], paths[2], -body.reflection * slant * turn / direct, wavelengths[0])
             set_place(out[count], middle, own)
             count += 1
         if i + 1 == len(outline) or owners[i + 1] != flat:

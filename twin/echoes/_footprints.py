@@ -18,8 +18,7 @@ from twin.core._vectors import (
     unit,
 )
 from twin.core.compiling import compiled, inlined
-from twin.echoes._facets import smoothstep
-from twin.echoes._hits import Survey, fading, is_seen, miss_of, sag
+from twin.echoes._hits import Survey, heard_share, sag
 from twin.echoes._rays import World
 from twin.echoes._wavelets import set_triangle
 
@@ -72,13 +71,7 @@ def land(world: World, survey: Survey, rays: np.ndarray, tube: Tube, order: int,
     It stands for a tube that is `grown` times as wide.
     """
     a, b, c = rays[tube[0], order], rays[tube[1], order], rays[tube[2], order]
-    share = 0.0
-    for hit in (a, b, c):
-        if miss_of(hit) < hit.allowed:
-            left = survey.horizon - hit.length - distance(survey.receiver, loaded(hit.place))
-            share += (
-                fading(miss_of(hit), hit.allowed) * is_seen(world, survey, hit) * smoothstep(left / survey.dusk) / 3
-            )
+    share = (heard_share(world, survey, a) + heard_share(world, survey, b) + heard_share(world, survey, c)) / 3
     if share == 0:
         return False
     out.bodies[0], out.bodies[1], turns = rays[tube[0], 1].body, a.body, 0

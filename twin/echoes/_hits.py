@@ -27,7 +27,7 @@ HIT = np.dtype(
     ]
 )
 _ALLOWED_MISS = 2.5  # times √(wavelength / radius of curvature), which takes in three Fresnel zones
-FAINT = 0.03  # of its pressure: a path that keeps less is dropped
+FAINT = 0.04  # of its pressure: a path that keeps less is dropped
 _SURE = 3  # reflections that are followed however faint, as by a floor, a bead and the floor again
 _SHARPEST = 0.25  # of a wavelength: a tighter curve is a fold
 _FADE = 0.55  # the outer part of that, over which a footprint fades
@@ -117,11 +117,15 @@ def alike(survey: Survey, a: np.record, b: np.record) -> bool:
 
 
 @compiled
-def is_seen(world: World, survey: Survey, hit: np.record) -> float:
+def heard_share(world: World, survey: Survey, hit: np.record) -> float:
+    """Of what a hit sends toward the receiver: it fades off the specular way, in shadows, and toward the horizon."""
+    if miss_of(hit) >= hit.allowed:
+        return 0.0
     if hit.seen < 0:
         start = plus(loaded(hit.place), loaded(hit.normal), LIFT * world.bodies[hit.body].radius)
         hit.seen = sound_past(world, start, survey.receiver, hit.body, np.sqrt(survey.shortest * survey.longest))[0]
-    return hit.seen
+    left = survey.horizon - hit.length - distance(survey.receiver, loaded(hit.place))
+    return hit.seen * fading(miss_of(hit), hit.allowed) * smoothstep(left / survey.dusk)
 
 
 @compiled

@@ -1,7 +1,8 @@
 """Compiled ray casting. Our own, because the loops that follow reflections call it a ray at a time.
 
 A curved primitive is met by its formula. Any other body has a complete binary tree of boxes in its own coordinates:
-node 1 is the root, node n has the children 2n and 2n + 1, and every leaf holds as many triangles. A triangle's
+node 1 is the root, node n has the children 2n and 2n + 1, and every leaf holds as many triangles. A box is its two corners and
+the axis along which its children lie. A triangle's
 `breadth` is the width of its connected part over the body's.
 """
 
@@ -20,6 +21,7 @@ BODY = np.dtype(
         ("to_local", "f8", (3, 3)),
         ("radius", "f8"),
         ("width", "f8"),
+        ("detail", "f8"),  # the width of its narrow faces
         ("reflection", "f8"),
         ("kind", "i8"),
         ("first_box", "i8"),
@@ -30,6 +32,7 @@ BODY = np.dtype(
         ("mirror", "f8", 4),  # the normal and the offset of its cluster's mirror; 0 without one
         ("is_wire", "?"),
         ("convex", "?"),
+        ("is_plain", "?"),  # convex, or a room that is
         ("has_flats", "?"),
     ],
     align=True,
@@ -68,11 +71,12 @@ def cast(
                 reach, found, which = distance, index, patch
             continue
         inverse = _inverse(step[0]), _inverse(step[1]), _inverse(step[2])
-        node = 1
-        while node:
+        node, untried, down = 1, 0, np.int64(step[0] < 0) | np.int64(step[1] < 0) << 1 | np.int64(step[2] < 0) << 2
+        while node:  # the nearer child first; `untried` has a bit for each level whose other child waits
             if _meets_box(boxes, body.first_box + node, origin, inverse, reach):
                 if node < body.leaves:
-                    node *= 2
+                    axis = np.int64(boxes[np.uintp(body.first_box + node), 6])
+                    node, untried = 2 * node + (down >> axis & 1), 2 * untried + 1
                     continue
                 first = body.first_triangle + (node - body.leaves) * body.leaf_size
                 for triangle in range(first, first + body.leaf_size):
@@ -81,9 +85,9 @@ def cast(
                         if not nearest:
                             return distance, index, triangle, u, v
                         reach, found, which, along_u, along_v = distance, index, triangle, u, v
-            while node & 1:
-                node >>= 1
-            node += node > 0
+            while untried and not untried & 1:
+                node, untried = node >> 1, untried >> 1
+            node, untried = (node ^ 1) * (untried & 1), untried ^ 1
     return reach, found, which, along_u, along_v
 
 
@@ -133,15 +137,17 @@ def first_hits(world: World, starts: np.ndarray, directions: np.ndarray) -> tupl
 
 @compiled
 def shared_surface(world: World, own: int, points: np.ndarray, normals: np.ndarray, gap: float) -> np.ndarray:
-    """(2, body): how many of these points of the body `own` lie within `gap` of each: flush, and face to face."""
+    """(2, body): how many of these points of the body `own` are flush with each, to within `gap`; and buried in it."""
     counts = np.zeros((2, len(world.bodies)), np.intp)
     for i in range(len(points)):
         place, normal = point(points, i), point(normals, i)
         _, body, triangle, u, v = cast(world, plus(place, normal, gap), scaled(normal, -1.0), 2 * gap, own, True)
         if body >= 0:
-            other, curved, _, _ = surface_at(world, body, triangle, u, v, place)
-            counts[0, body] += dot(other, normal) > 0.995
-            counts[1, body] += dot(other, normal) < -0.99999 and not curved
+            counts[0, body] += dot(surface_at(world, body, triangle, u, v, place)[0], normal) > 0.995
+        start = plus(place, normal, LIFT * world.bodies[own].radius)
+        reach, body, triangle, u, v = cast(world, start, normal, FAR, own, True)
+        if body >= 0:
+            counts[1, body] += dot(surface_at(world, body, triangle, u, v, plus(start, normal, reach))[0], normal) > 0
     return counts
 
 

@@ -67,11 +67,11 @@ def visibility(
     if cell * _MOST_CELLS < 2 * body.radius:
         return seen
     cells = int(2 * body.radius / cell) + 3
-    grid, low = np.zeros((cells**3, 2), np.float32), plus(loaded(body.centre), (1.0, 1.0, 1.0), -body.radius - cell / 2)
+    grid = np.zeros((cells**3, 2), np.float32)
     for i in range(count):
         if areas[i] == 0 or not _is_within(loaded(facets[i].centre), doubtful, 2 * cell):
             continue
-        at = scaled(minus(loaded(facets[i].centre), low), 1 / cell)
+        at = _in_grid(body, loaded(facets[i].centre), cell)
         for which in range(8):
             node, weight = _corner(cells, at, which)
             grid[node, 0] += weight * areas[i] * seen[i]
@@ -80,7 +80,7 @@ def visibility(
         place = loaded(facets[i].centre) if i < count else middle_of(wedges[i - count])
         if not _is_within(place, doubtful, cell):
             continue
-        at, lit, whole = scaled(minus(place, low), 1 / cell), 0.0, 0.0
+        at, lit, whole = _in_grid(body, place, cell), 0.0, 0.0
         for which in range(8):
             node, weight = _corner(cells, at, which)
             lit, whole = lit + weight * grid[node, 0], whole + weight * grid[node, 1]
@@ -160,6 +160,14 @@ def _lower_quartile(values: np.ndarray) -> float:
             under += value < middle
         low, high = (middle, high) if 4 * under < len(values) else (low, middle)
     return high
+
+
+@compiled
+def _in_grid(body: np.record, place: Point, cell: float) -> Point:
+    """The grid turns with the body, so that its shadows do not depend on the world's axes."""
+    offset, axes = minus(place, loaded(body.centre)), body.to_local
+    local = dot(offset, unit(point(axes, 0))), dot(offset, unit(point(axes, 1))), dot(offset, unit(point(axes, 2)))
+    return scaled(plus(local, (1.0, 1.0, 1.0), body.radius + cell / 2), 1 / cell)
 
 
 @compiled

@@ -7,41 +7,94 @@ little for its error to matter. One that still straddles is then replaced by a m
 
 import numpy as np
 
-from twin.core._vectors import Point, centroid, distance, dot, gap_squared, loaded, minus, plus, unit
+from twin.core._vectors import (
+    Point,
+    centroid,
+    distance,
+    dot,
+    gap_squared,
+    loaded,
+    minus,
+    plus,
+    point,
+    scaled,
+    store,
+    unit,
+)
 from twin.core.compiling import compiled
 from twin.echoes._footprints import Tube, area_of, cross_sections, directions, land, places
-from twin.echoes._hits import FAINT, Survey, alike, is_faint, miss_of, sag, trace
+from twin.echoes._hits import FAINT, Survey, alike, heard_share, is_faint, miss_of, sag, trace
 from twin.echoes._rays import FAR, World
 
 ROOM = 512  # for rays, and for tubes that wait
 _MOST_SAG = 1 / 16  # of a wavelength
-_DEEPEST = 64  # halvings, from an octant
-_STRADDLING, _SAGGING = 1 / 150, 1 / 1000  # of a Fresnel zone: a tube that carries less is not halved for this
+_DEEPEST = 48  # halvings of a seed
+_STRADDLING, _SAGGING = 1 / 400, 1 / 2000  # of a Fresnel zone: a tube that carries less is not halved for this
 _THINNEST = 1 / 16  # of a tube's longest edge: a shorter one is not halved before it
+_FLAT, _UNPROMISING = 4.0, 1 / 3  # how much more a tube counts for between flats, where halving is cheap; and blindly
+_SPREAD = 0.5  # a guess at what each further curve leaves of a tube, until a narrow one has measured it
 _NARROWER = 32.0  # the tube that stands in for one that straddles
 _CURVED_MARGIN = 0.3  # by which the miss may change within a tube that a curve has spread
 _SOURCE, _FIRST = np.array([0, 1])  # orders; as plain ints, numba would compile a function anew for each
 
 
 @compiled
-def launch(world: World, survey: Survey, rays: np.ndarray, waiting: np.ndarray) -> int:
-    """Puts the eight octants among the `waiting` (`ROOM`, 6). They lie off any symmetry that a scene may have."""
+def seed_tubes(world: World, source: Point, axes: np.ndarray) -> np.ndarray:
+    """Directions (tube, corner, 3) that cover every body, a few dozen to each, so that the work can be shared out.
+
+    They turn with the sensor's `axes`, so the world's play no part; and they lie off any symmetry of a scene.
+    """
+    corners = [(0.0, 0.0, 0.0)] * 6
     for ray in range(6):
-        axis, sign = ray // 2, 1.0 - 2 * (ray & 1)
-        direction = sign * (axis == 0) + 0.0123, sign * (axis == 1) + 0.0271, sign * (axis == 2) + 0.0419
-        trace(world, survey, rays, ray, unit(direction))
-    for octant in range(8):
-        _put(waiting, octant, (octant & 1, 2 + (octant >> 1 & 1), 4 + (octant >> 2)), _FIRST, 0, 6)
-    return 8
+        skew = plus(plus(scaled(point(axes.T, 0), 0.0123), point(axes.T, 1), 0.0271), point(axes.T, 2), 0.0419)
+        corners[ray] = unit(plus(skew, point(axes.T, ray // 2), 1.0 - 2 * (ray & 1)))
+    waiting = [(corners[octant & 1], corners[2 + (octant >> 1 & 1)], corners[4 + (octant >> 2)]) for octant in range(8)]
+    found = waiting[:0]
+    while waiting:
+        tube = waiting.pop()
+        edge, spread = _longest_edge(tube[0], tube[1], tube[2])
+        middle, meets, is_wide = unit(centroid(tube[0], tube[1], tube[2])), False, False
+        for body in world.bodies:
+            gap = max(distance(source, loaded(body.centre)), body.radius)
+            if (
+                distance(plus(source, middle, gap), loaded(body.centre)) < body.radius + spread * gap
+                or gap == body.radius
+            ):
+                meets, is_wide = True, is_wide or spread * gap > body.radius
+        if is_wide:
+            a, b, c = tube[edge], tube[(edge + 1) % 3], tube[(edge + 2) % 3]
+            waiting.append((a, unit(plus(a, b, 1.0)), c))
+            waiting.append((unit(plus(a, b, 1.0)), b, c))
+        elif meets:
+            found.append(tube)
+    seeds = np.empty((len(found), 3, 3))
+    for i in range(len(found)):
+        for corner in range(3):
+            store(seeds[i, corner], found[i][corner])
+    return seeds
 
 
 @compiled
 def follow(
-    world: World, survey: Survey, rays: np.ndarray, waiting: np.ndarray, pending: int, out: np.ndarray
-) -> tuple[int, int]:
-    """Fills the start of `out` with footprints. Returns how many, and how many tubes are left for the next call."""
-    count = 0
-    while pending and count + rays.shape[1] < len(out):
+    world: World,
+    survey: Survey,
+    seeds: np.ndarray,
+    rays: np.ndarray,
+    waiting: np.ndarray,
+    pending: int,
+    out: np.ndarray,
+) -> tuple[int, int, int]:
+    """Fills the start of `out` with footprints, from the `pending` tubes among the `waiting` and then from `seeds`.
+
+    Returns how many, and how many seeds and waiting tubes are left for the next call.
+    """
+    count, left = 0, len(seeds)
+    while (pending or left) and count + rays.shape[1] < len(out):
+        if pending == 0:
+            left, pending = left - 1, 1
+            for ray in range(3):
+                trace(world, survey, rays, ray, point(seeds[left], ray))
+            _put(waiting, _SOURCE, (_SOURCE, _FIRST, _FIRST + 1), _FIRST, _SOURCE, _FIRST + 2)
         pending -= 1
         tube = waiting[pending, 0], waiting[pending, 1], waiting[pending, 2]
         first, depth, used = waiting[pending, 3], waiting[pending, 4], waiting[pending, 5]
@@ -65,6 +118,8 @@ def follow(
                     continue
                 if depth < _DEEPEST and carried > _SAGGING:
                     edge = _edge_that_sags(survey, rays, tube, order)
+                if depth < _DEEPEST and carried > _STRADDLING and edge < 0:
+                    edge = _edge_into_shadow(world, survey, rays, tube, order, _STRADDLING / carried)
             if edge >= 0:
                 edge = _unless_thin(rays, tube, edge)
                 a, b, c = tube[edge], tube[(edge + 1) % 3], tube[(edge + 2) % 3]
@@ -74,7 +129,7 @@ def follow(
                 pending += 2
                 break
             count += land(world, survey, rays, tube, order, 1.0, out[count])
-    return count, pending
+    return count, left, pending
 
 
 @compiled
@@ -125,14 +180,17 @@ def _at_stake(world: World, hits: np.ndarray, order: int, solid_angle: float, sp
         hit = hits[later]
         if hit.chain == 0:
             break
+        body, carried = world.bodies[hit.body], hit.kept * solid_angle * hit.length**2 / hit.zone
         margin = 2 * spread + _CURVED_MARGIN * (hit.curves > 0)
         if later > 1 and 0 < hit.allowed > miss_of(hit) - margin:
-            stake = max(stake, hit.kept * solid_angle * hit.length**2 / hit.zone)
+            stake = max(stake, carried * (_SPREAD ** max(hit.curves - 2, 0) if hit.curves or body.is_plain else _FLAT))
+        elif later <= 2 and not (body.is_plain or hit.curves):  # a narrow face may lie between the rays
+            stake = max(stake, _UNPROMISING * carried)
         for index in range(len(world.bodies) if hit.curves == 0 else 0):
             body, toward = world.bodies[index], minus(loaded(world.bodies[index].centre), loaded(hit.place))
             ahead = max(dot(toward, loaded(hit.onward)), 0.0)
             width = spread * (hit.length + ahead)
-            if body.is_wire or (index == hit.body and body.convex) or width < 3 * _spacing(body, later):
+            if body.is_wire or (index == hit.body and body.convex) or width < 3 * _spacing(body, later, hit.curves):
                 continue
             if dot(toward, toward) - ahead**2 < (body.radius + width) ** 2:
                 return FAR
@@ -189,9 +247,11 @@ def _unless_thin(rays: np.ndarray, tube: Tube, edge: int) -> int:
 
 
 @compiled
-def _spacing(body: np.record, order: int) -> float:
-    """Between rays that find every part of a body that matters."""
-    return max(min(body.radius / (4 if body.convex else 6 if order else 16), body.width / 3), body.radius / 40)
+def _spacing(body: np.record, order: int, curves: int) -> float:
+    """Between rays that find every part of a body that matters, after so many reflections, of which so many `curves`."""
+    if body.is_plain or curves:
+        return max(min(body.radius / (4 if body.convex else 6), body.width / 3), body.radius / 40)
+    return max(min(body.radius / 16, body.detail / 2), body.radius / 64) * (2 if order else 1)
 
 
 @compiled
@@ -199,7 +259,7 @@ def _edge_that_could_miss(world: World, rays: np.ndarray, tube: Tube, order: int
     """The longest, if the tube that leaves this hit is too wide where it passes some body; or −1."""
     hit, (a, b, c), (da, db, dc) = rays[tube[0], order], places(rays, tube, order), directions(rays, tube, order)
     start, solid_angle = centroid(a, b, c), area_of(directions(rays, tube, _SOURCE))
-    if hit.curves and solid_angle * hit.length**2 < _STRADDLING * FAINT * hit.zone:
+    if hit.curves and solid_angle * hit.length**2 < _STRADDLING * hit.zone * (FAINT if order < 3 else 1):
         return -1
     for index in range(len(world.bodies)):
         body = world.bodies[index]
@@ -209,7 +269,7 @@ def _edge_that_could_miss(world: World, rays: np.ndarray, tube: Tube, order: int
         reach = max(gap, body.radius)
         ends = plus(a, da, reach), plus(b, db, reach), plus(c, dc, reach)
         edge, width = _longest_edge(ends[0], ends[1], ends[2])
-        if width < _spacing(body, order):
+        if width < _spacing(body, order, hit.curves):
             continue
         if (
             gap > body.radius
@@ -238,3 +298,14 @@ def _edge_that_sags(survey: Survey, rays: np.ndarray, tube: Tube, order: int) ->
     a, b, c = rays[tube[0], order], rays[tube[1], order], rays[tube[2], order]
     edge, worst = _greatest(abs(sag(a, b)), abs(sag(b, c)), abs(sag(c, a)))
     return edge if worst > _MOST_SAG * survey.shortest else -1
+
+
+@compiled
+def _edge_into_shadow(world: World, survey: Survey, rays: np.ndarray, tube: Tube, order: int, allowed: float) -> int:
+    """One that crosses the edge of the receiver's shadow, if that changes too much of what goes home; or −1."""
+    a, b, c = rays[tube[0], order], rays[tube[1], order], rays[tube[2], order]
+    first, second, third = heard_share(world, survey, a), heard_share(world, survey, b), heard_share(world, survey, c)
+    if max(first, second, third) == 0 or a.seen == b.seen == c.seen or min(a.seen, b.seen, c.seen) < 0:
+        return -1
+    edge, step = _greatest(abs(first - second), abs(second - third), abs(third - first))
+    return edge if step**3 > allowed else -1

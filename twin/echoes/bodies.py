@@ -122,10 +122,11 @@ def world_of(bodies: Sequence[Body], *, traced: bool = True) -> World:
     for row, body in zip(table, bodies, strict=True):
         row["centre"], row["to_local"], row["radius"] = body.pose.origin, (body.pose.axes / body.scale).T, body.radius
         row["width"], row["reflection"], row["convex"] = body.width, body.thing.reflection, body.convex
-        row["has_flats"] = len(body.shape.flats.points) > 0
+        row["is_plain"] = body.shape.panels.is_convex
+        row["has_flats"], row["detail"] = len(body.shape.flats.points) > 0, body.shape.detail * body.scale.min()
     meshed = np.flatnonzero(traced & (table["kind"] == 0))
     if not (trees := [bodies[index].shape.tree for index in meshed.tolist()]):
-        return World(table, np.empty((0, 6), np.float32), np.empty(0, TRIANGLE))
+        return World(table, np.empty((0, 7), np.float32), np.empty(0, TRIANGLE))
     boxes, triangles = np.array([[len(part) for part in tree] for tree in trees]).T
     table["first_box"][meshed], table["leaves"][meshed] = np.cumsum(boxes) - boxes, boxes // 2
     table["first_triangle"][meshed], table["leaf_size"][meshed] = (

@@ -5,21 +5,24 @@ taken backwards, from the microphone, and the two are averaged.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from twin.core._vectors import Point
+from twin.core.compiling import side_by_side
 from twin.core.geometry import equal_area_directions
 from twin.echoes._footprints import FOOTPRINT, radiate
 from twin.echoes._hits import HIT, Survey
 from twin.echoes._rays import FAR, World, first_hits
-from twin.echoes._tubes import ROOM, follow, launch
+from twin.echoes._tubes import ROOM, follow, seed_tubes
 from twin.echoes._wavelets import WAVELET
 from twin.echoes.bodies import Body
 from twin.echoes.sonar import LEAST_PATH, Sonar
 
 _MOST_BOUNCES = 64  # only a ray that creeps along a concave wall has more
-_FOOTPRINTS_AT_ONCE = 2**17
+_SHARES, _FOOTPRINTS_AT_ONCE = 4, 2**15  # of the work, whatever the number of cores, so that results never depend on it
+_FEW_BODIES = 4  # convex ones, which take too little time to share out
 _COMPACT = 0.07  # rad, as the nearest body sees it: one set of rays serves transducers this close to their centre
 _ENCLOSED, _IN_THE_OPEN = 1 / 3, 20  # radii of a scene, by which a path may outlast the way to its far side and back
 _REVERBERATION = 8  # the same, at least, in a recording that is asked to be long
@@ -32,7 +35,7 @@ def multiple_echoes(
 ) -> Iterator[tuple[int, bool, list[np.ndarray]]]:
     """The wavelets of each channel, a few at a time, with the `solved` and `leaves` that their footprints share."""
     positions, centre = sonar.positions, sonar.positions.mean(axis=0)
-    clearance, openness = _surroundings(world, bodies, centre)
+    clearance, openness = _surroundings(world, bodies, centre, sonar.axes)
     compact = np.linalg.norm(positions - centre, axis=1).max() < _COMPACT * clearance
     emitter, *microphones = map(_point, positions)
     ways: dict[tuple[Point, Point], list[tuple[int, Point, Point, bool]]] = {}
@@ -43,7 +46,7 @@ def multiple_echoes(
     nepers = float(sonar.medium.attenuation(np.array(sonar.band[:1]))[0] / 8.686)
     limits = sonar.wavelength, sonar.wavelengths[2], *_horizon(sonar, bodies, openness), nepers
     for ends, served in ways.items():
-        for footprints in _footprints(world, survey := Survey(*ends, *limits), min(bounces, _MOST_BOUNCES)):
+        for footprints in _footprints(world, survey := Survey(*ends, *limits), sonar.axes, min(bounces, _MOST_BOUNCES)):
             keys = 2 * footprints["solved"].astype(int) + footprints["leaves"]
             for key in np.unique(keys).tolist():
                 own = footprints if keys.min() == keys.max() else footprints[keys == key]
@@ -55,9 +58,9 @@ def multiple_echoes(
                 yield key // 2, key % 2 == 1, [wavelets.ravel() for wavelets in channels]
 
 
-def _surroundings(world: World, bodies: Sequence[Body], point: np.ndarray) -> tuple[float, float]:
+def _surroundings(world: World, bodies: Sequence[Body], point: np.ndarray, axes: np.ndarray) -> tuple[float, float]:
     """How far `point` is from the nearest body, and the share of all directions that is open."""
-    reaches = first_hits(world, np.tile(point, (len(_AROUND), 1)), _AROUND)[0]
+    reaches = first_hits(world, np.tile(point, (len(_AROUND), 1)), _AROUND @ axes.T)[0]
     gaps = np.array([body.gaps(point) for body in bodies])  # to their boxes, so 0 in a room
     return float(np.append(gaps[gaps > 0], reaches).min()), float(np.mean(reaches == FAR))
 
@@ -79,9 +82,17 @@ def _point(position: np.ndarray) -> Point:
     return x, y, z
 
 
-def _footprints(world: World, survey: Survey, bounces: int) -> Iterator[np.ndarray]:
+def _footprints(world: World, survey: Survey, axes: np.ndarray, bounces: int) -> Iterator[np.ndarray]:
+    seeds = seed_tubes(world, survey.source, axes)
+    count = 1 if world.bodies["convex"].all() and len(world.bodies) <= _FEW_BODIES else _SHARES
+    shares = [partial(next, _follow(world, survey, seeds[first::count].copy(), bounces), None) for first in range(count)]
+    while found := [each for each in side_by_side(shares) if each is not None]:
+        yield np.concatenate([each.view(np.uint8) for each in found]).view(FOOTPRINT)
+
+
+def _follow(world: World, survey: Survey, seeds: np.ndarray, bounces: int) -> Iterator[np.ndarray]:
     rays, waiting = np.zeros((ROOM, bounces + 1), HIT), np.empty((ROOM, 6), np.intp)
-    pending, footprints = launch(world, survey, rays, waiting), np.empty(_FOOTPRINTS_AT_ONCE, FOOTPRINT)
-    while pending:
-        count, pending = follow(world, survey, rays, waiting, pending, footprints)
+    footprints, left, pending = np.empty(_FOOTPRINTS_AT_ONCE, FOOTPRINT), len(seeds), 0
+    while left or pending:
+        count, left, pending = follow(world, survey, seeds[:left], rays, waiting, pending, footprints)
         yield footprints[:count]

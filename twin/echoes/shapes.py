@@ -60,6 +60,15 @@ class Shape:
         return int(self.panels.patches.max()) + 1
 
     @cached_property
+    def detail(self) -> float:
+        """The width of its narrower patches, such as rims and ribs: a fiftieth of the surface is narrower still."""
+        panels, patches = self.panels, self.panels.patches
+        border = np.flatnonzero((np.repeat(patches, 3) != patches[panels.twins // 3]) | panels.is_rim)
+        areas = np.bincount(patches, panels.areas)
+        perimeters = np.bincount(patches[border // 3], np.linalg.norm(panels.steps[border], axis=1), len(areas))
+        return float(np.quantile(2 * areas / (perimeters + 1e-9), 0.02, weights=areas, method="inverted_cdf"))
+
+    @cached_property
     def flats(self) -> Flats:
         panels, planes = self.panels, self.panels.planes
         border = np.flatnonzero(panels.is_border)
@@ -115,19 +124,21 @@ class Shape:
         corners = panels.vertices.astype(np.float32)[panels.faces]
         order = np.arange(-(-count >> levels) << levels) % count
         centres = (corners.min(axis=1) + corners.max(axis=1)).T[:, order]
+        boxes = np.zeros((2 << levels, 7), np.float32)
         for level in range(levels):
             parts = centres.reshape(3, 2**level, -1)
-            keys = parts[np.ptp(parts, axis=2).argmax(axis=0), np.arange(2**level)]
+            boxes[2**level : 2 << level, 6] = axes = np.ptp(parts, axis=2).argmax(axis=0)
+            keys = parts[axes, np.arange(2**level)]
             halved = np.argpartition(keys, keys.shape[1] // 2) + keys.shape[1] * np.arange(2**level)[:, None]
             order, centres = order[halved.ravel()], centres.take(halved.ravel(), axis=1)
         triangles = np.empty(len(order), TRIANGLE)
         triangles["corners"], triangles["normals"] = corners[order], panels.corner_normals[order]
         triangles["patch"], triangles["breadth"] = panels.patches[order], _breadths(corners, panels.parts)[order]
-        leaves, boxes = corners[order].reshape(2**levels, -1, 3), np.zeros((2 << levels, 6), np.float32)
-        boxes[2**levels :] = np.hstack([leaves.min(axis=1) - 1e-7, leaves.max(axis=1) + 1e-7])
+        leaves = corners[order].reshape(2**levels, -1, 3)
+        boxes[2**levels :, :6] = np.hstack([leaves.min(axis=1) - 1e-7, leaves.max(axis=1) + 1e-7])
         for first in 2 ** np.arange(levels)[::-1]:
             left, right = boxes[2 * first : 4 * first : 2], boxes[2 * first + 1 : 4 * first : 2]
-            boxes[first : 2 * first] = np.hstack([np.minimum(left, right)[:, :3], np.maximum(left, right)[:, 3:]])
+            boxes[first : 2 * first, :6] = np.hstack([np.minimum(left, right)[:, :3], np.maximum(left, right)[:, 3:6]])
         return boxes, triangles
 
 

@@ -60,6 +60,11 @@ class Sonar:
         return self.emitter, *self.microphones
 
     @cached_property
+    def axes(self) -> np.ndarray:
+        """Of the sensor as a whole."""
+        return self.emitter.pose.axes @ self.emitter.mount.axes.T
+
+    @cached_property
     def positions(self) -> np.ndarray:
         """Of the emitter, then of each microphone."""
         return np.array([aperture.pose.origin for aperture in self.apertures])

@@ -16,7 +16,7 @@ from twin.meshes.topology import groups, new_mesh
 
 FARTHEST = 100.0  # m
 _FLUSH = 1 / 50  # of a wavelength
-_ALIKE = 3  # the ratio of radii up to which bodies that lie face to face are joined; a floor stays a mirror
+_ALIKE = 3  # the ratio of radii up to which bodies that overlap or lie face to face are joined; a floor stays a mirror
 
 
 def first_moment(scene: Scene, sonar: Sonar) -> Moment:
@@ -61,7 +61,7 @@ def names(bodies: Sequence[Body], things: Sequence[Thing]) -> str:
 def _joined(bodies: list[Body], things: Sequence[Thing], wavelength: float) -> list[Body]:
     """Bodies that overlap with flush surfaces become one, or that surface would echo twice.
 
-    So do like bodies that lie face to face, which are then heard as the solid that they make.
+    So do others of like size that overlap or lie face to face: they are heard as the solid that they make.
     """
     centres, radii = np.reshape([body.pose.origin for body in bodies], (-1, 3)), np.array([b.radius for b in bodies])
     near = np.sum(np.linalg.norm(centres[:, None] - centres, axis=2) < np.add.outer(radii, radii), axis=1) > 1
@@ -70,10 +70,10 @@ def _joined(bodies: list[Body], things: Sequence[Thing], wavelength: float) -> l
     world, links = world_of(bodies), []
     for index in np.flatnonzero(near).tolist():
         (points, normals, _), body = bodies[index].shape.probes, bodies[index]
-        flush, facing = (
+        flush, buried = (
             shared_surface(world, index, body.points(points), body.normals(normals), _FLUSH * wavelength) > 2
         )
-        for other in np.flatnonzero(flush | facing).tolist():
+        for other in np.flatnonzero(flush | buried).tolist():
             pair = body, bodies[other]
             if body.room or bodies[other].room or body.thing is bodies[other].thing:
                 continue

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from twin.core.directions import parse_directions
 from twin.core.errors import InputError, require_choice
 from twin.core.export import check_export, save
-from twin.core.geometry import Pose, unit_vectors
+from twin.core.geometry import Pose, angles, rotation_matrix, unit_vectors
 from twin.core.levels import decibels
 from twin.core.model import require_units, validate
 from twin.core.progress import progress, require_memory, say
@@ -73,8 +73,8 @@ def strength(
     """
     require_choice("--solver", solver, SOLVERS)
     check_export("strength", out, force)
-    frequencies, angles = parse_frequencies(freq), parse_directions(_AROUND if directions is None else directions)
-    require_memory("This result", 64 * len(frequencies) * len(angles), "ask for fewer frequencies or directions")
+    frequencies, aspects = parse_frequencies(freq), parse_directions(_AROUND if directions is None else directions)
+    require_memory("This result", 64 * len(frequencies) * len(aspects), "ask for fewer frequencies or directions")
     if not isinstance(mesh, Mapping):
         require_units(mesh, units)
     thing = mesh if isinstance(mesh, Mapping) else {"mesh": Path(mesh), "units": units, "smooth": smooth}
@@ -92,7 +92,7 @@ def strength(
     # The fast engine blurs shadows and fades reflections alike over its band, so it gets an octave at a time.
     octaves = np.split(frequencies, 1 + np.flatnonzero(np.diff(np.log2(frequencies / frequencies[0]) // 1.001)))
     lengths, methods = zip(
-        *(_lengths(target, body, each, unit_vectors(*angles.T), solver) for each in octaves), strict=True
+        *(_lengths(target, body, each, unit_vectors(*aspects.T), solver) for each in octaves), strict=True
     )
     dims, values = ("frequency", "direction"), np.vstack(lengths)
     used = dict.fromkeys(name for method in methods for name in method.split("+"))
@@ -100,8 +100,8 @@ def strength(
         {"target_strength": variable(dims, decibels(values), "dB"), "scattering_length": variable(dims, values, "m")},
         coords={
             "frequency": variable("frequency", frequencies, "Hz"),
-            "azimuth": variable("direction", angles[:, 0], "degree"),
-            "elevation": variable("direction", angles[:, 1], "degree"),
+            "azimuth": variable("direction", aspects[:, 0], "degree"),
+            "elevation": variable("direction", aspects[:, 1], "degree"),
         },
         attrs=provenance("strength", target.model_dump(mode="json") | {"files": digests(target)}),
     )
@@ -118,7 +118,7 @@ def _lengths(
     distance, centre = _FAR * body.radius * max(body.radius / sonar.wavelength, 3), body.pose.origin
     parts = make_bodies(target.thing, sonar.at(Pose(centre + distance * vectors[0], np.eye(3))))
     parts = [replace(part, pose=Pose(part.pose.origin - centre, part.pose.axes)) for part in parts]
-    moments = [Moment(sonar.at(Pose(distance * vector, np.eye(3))), parts) for vector in vectors]
+    moments = [Moment(sonar.at(Pose(distance * vector, _facing(vector))), parts) for vector in vectors]
     plan, spectrum, lengths = (
         Plan.of(moments[0], solver, target.effects, frequencies),
         Spectrum(frequencies, medium),
@@ -133,3 +133,9 @@ def _lengths(
             lengths.append(distance**2 * total_transfer(groups, moment.sonar, spectrum, start)[0])
             advance(1)
     return np.transpose(lengths), plan.name
+
+
+def _facing(vector: np.ndarray) -> np.ndarray:
+    """The axes of a level sonar that lies in this direction and looks back."""
+    azimuth, elevation = angles(vector)
+    return rotation_matrix([azimuth + 180, elevation, 0])
