@@ -1,12 +1,17 @@
-"""What the benchmarks share: timing a whole process, and printing a table."""
+"""What the benchmarks share: timing a whole process, using every core, and printing a table."""
 
+import os
 import re
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -31,6 +36,13 @@ def run_twin(*arguments: object) -> Usage:
     if process.returncode:
         sys.exit(f"twin {arguments[0]} failed.")
     return Usage(time.perf_counter() - started, sum(peaks.values()) * 1024 / 1e9)
+
+
+def in_processes(work: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> Iterator[Any]:
+    """The results in order, from one process of one thread on each core."""
+    os.environ.update(NUMBA_NUM_THREADS="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        yield from pool.map(work, *zip(*arguments, strict=True))
 
 
 def print_header(*titles: str) -> None:

@@ -1,38 +1,56 @@
-"""The fast engine against boundary elements: python benchmarks/wave_equation.py
+"""The echo engine against boundary elements: python benchmarks/wave_equation.py SEED [--count 30]
 
-The levels by boundary elements are kept in tests/echoes/bem-levels.json; delete an entry to solve it again.
+Whatever tests/judge/references.json lacks for these very shapes and this very solver is solved first, and kept there.
 """
 
-import json
+import argparse
 import sys
 import tempfile
 from pathlib import Path
 
-from measure import print_header, print_row
+import numpy as np
+from measure import in_processes, print_header, print_row
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from targets import SHAPES, SIZES, STORED, band_errors, band_levels, stored_levels
+from judge import reference, verdict
+from judge.cases import draw_case
 
-VARIANTS = {
-    "everything": {},
-    "no diffraction": {"diffraction": False},
-    "one bounce": {"bounces": 1},
-    "neither": {"diffraction": False, "bounces": 1},
-}
+VARIANTS = {"default": {}, "fast": {"solver": "fast"}, "rays alone": {"solver": "fast", "bounces": 1000}}
 
 
-def main(names: list[str], folder: str) -> None:
-    stored = stored_levels()
-    print_header("shape", "ka", *VARIANTS)
-    for name in names:
-        for size in SIZES:
-            if (key := f"{name}, ka = {size}") not in stored:
-                stored[key] = band_levels(name, size, folder, solver="bem").round(2).tolist()
-                STORED.write_text("{\n" + ",\n".join(json.dumps({key: stored[key]})[1:-1] for key in stored) + "\n}\n")
-            found = (band_levels(name, size, folder, solver="fast", **options) for options in VARIANTS.values())
-            print_row(name, size, *("{:.2f}, {:.2f}".format(*band_errors(levels, stored[key])) for levels in found))
+def solved(seed: int, index: int) -> np.ndarray:
+    return reference.solve(draw_case(seed, index))
+
+
+def judged(seed: int, index: int) -> list[tuple[float, str]]:
+    case = draw_case(seed, index)
+    with tempfile.TemporaryDirectory() as folder:
+        found = [verdict.heard(case, folder, **options) for options in VARIANTS.values()]
+    return [(verdict.error(levels, reference.stored(case)), methods) for levels, methods in found]
+
+
+def main(seed: int, count: int, solve_only: bool) -> None:
+    cases = [draw_case(seed, index) for index in range(count)]
+    missing = [index for index, case in enumerate(cases) if reference.stored(case) is None]
+    for index, levels in zip(missing, in_processes(solved, [(seed, index) for index in missing]), strict=True):
+        reference.store(cases[index], levels)
+    if solve_only:
+        return
+    print_header("shape", "ka", "bulky", "default's methods", *VARIANTS)
+    errors, bulky = [], np.array([case.is_bulky for case in cases])
+    for case, row in zip(cases, in_processes(judged, [(seed, index) for index in range(count)]), strict=True):
+        errors.append([error for error, _ in row])
+        print_row(
+            case.name, f"{case.size:.0f}", "yes" * case.is_bulky, row[0][1], *(f"{each:.2f}" for each in errors[-1])
+        )
+    for title, rows in (("all", np.array(errors)), ("bulky", np.array(errors)[bulky])):
+        figures = (f"{np.median(each):.2f}, {each.max():.2f}" for each in rows.T if len(rows))
+        print_row(f"{title} {len(rows)}: median, worst", "", "", "", *figures)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(sys.argv[1:] or list(SHAPES), scratch)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seed", type=int)
+    parser.add_argument("--count", type=int, default=30)
+    parser.add_argument("--solve-only", action="store_true")
+    main(**vars(parser.parse_args()))

@@ -13,6 +13,7 @@ SMOOTH, FACETED = np.radians(25), np.radians(3)  # the sharpest bends that are t
 ROUNDING = 1e-6  # of the largest coordinate: how far single precision, or seven digits, may move a vertex
 _COPLANAR, STRAIGHT = 2e-4, 0.02  # rad: an angle under the first is always put down to rounding; over the second, never
 _HOLE = 0.05  # of the area: a surface with larger openings is a sheet
+_SLIVERS_ACROSS = 6  # at most, between a sliver and a face with area
 _DOMINANT = 6.0  # a panel this many times as large as a neighbour keeps its normal, as beside a fillet
 
 
@@ -59,11 +60,15 @@ class Panels:
 
     @cached_property
     def normals(self) -> np.ndarray:
-        """A face without area takes that of the neighbour along its longest edge."""
+        """A face that is no wider than rounding takes that of a neighbour, as where two solids were joined."""
         lengths = np.linalg.norm(self.steps, axis=1).reshape(-1, 3)
-        across = self.twins.reshape(-1, 3)[np.arange(len(lengths)), lengths.argmax(axis=1)] // 3
-        thin = self.areas < 1e-7 * lengths.max(axis=1) ** 2
-        normals = normalised(np.where(thin[:, None], self.area_vectors[across], self.area_vectors) + 1e-100)
+        normals, thin = normalised(self.area_vectors + 1e-100), self.areas < 2 * self.tolerance * lengths.max(axis=1)
+        for _ in range(_SLIVERS_ACROSS):
+            slivers = np.flatnonzero(thin)
+            others = self.twins.reshape(-1, 3)[slivers] // 3
+            chosen = others[np.arange(len(slivers)), (lengths[slivers] * ~thin[others] * (others >= 0)).argmax(axis=1)]
+            found = ~thin[chosen] & (chosen >= 0)
+            normals[slivers[found]], thin[slivers[found]] = normals[chosen[found]], False
         if self.facing is None:
             return normals
         return np.where(np.vecdot(normals, self.facing)[:, None] < np.cos(self.sharpest), self.facing, normals)

@@ -54,9 +54,9 @@ class Case:
 
     @property
     def is_bulky(self):
-        """Over 4.5 wavelengths wide, with no part under a wavelength thick: here `--solver fast` must hold too."""
+        """Over 4.5 wavelengths wide, with no wall under half a wavelength: here `--solver fast` must hold too."""
         width = np.median(trimesh.util.concatenate(self.parts).extents)
-        return width > 4.5 * self.wavelength and self.thinnest > self.wavelength
+        return bool(width > 4.5 * self.wavelength and self.thinnest > self.wavelength / 2)
 
     @property
     def solid(self):

@@ -16,43 +16,46 @@ from twin.core.geometry import angles, normalised
 from twin.meshes.remesh import from_manifold, to_manifold
 
 _LOOKS = 4  # places of the sonar in each trial, of which the first lies on an axis
+_INTERVAL = 100.0  # s
+_LEVEL = Rotation.identity()
 
 
 @dataclass(frozen=True)
 class Setting:
-    """Each of `files` is one object's meshes, and `boxes` are tables. A look is where emitter and microphone stand.
+    """Each of `files` is one object's meshes, and `boxes` are tables. The sensor stands at each of the `looks` in turn.
 
-    `rotation` and `shift` move all of it; `tilt` turns the objects alone.
+    `mounts` are its emitter's place on it and its microphone's. `rotation` and `shift` move everything; `tilt` turns
+    the objects alone.
     """
 
     files: list[list[trimesh.Trimesh]]
     boxes: list[dict]
     looks: np.ndarray
     band: tuple[float, float]
-    duration: float | None = None
-    tilt: Rotation | None = None
-    rotation: Rotation | None = None
+    mounts: tuple = ([0, 0, 0], [0, 0, 0])
+    tilt: Rotation = _LEVEL
+    rotation: Rotation = _LEVEL
     shift: tuple[float, float, float] = (0, 0, 0)
 
     def levels(self, folder):
         """The energy of the echo at each look, in dB; less that of any floor, which would drown it."""
-        turn = self.rotation or Rotation.identity()
         things = [{"mesh": _saved(meshes, folder), "units": "m"} for meshes in self.files] + self.boxes
-        things = [_moved(thing, turn * (self.tilt or Rotation.identity()), self.shift) for thing in things]
-        found = []
-        for emitter, microphone in self.looks:
-            echo = self._heard(things, turn, emitter, microphone)
-            if self.boxes == [FLOOR]:
-                echo -= self._heard(things[-1:], turn, emitter, microphone)
-            found.append(10 * np.log10(np.sum(echo**2) + 1e-30))
-        return np.array(found)
+        things = [_moved(thing, self.rotation * self.tilt, self.shift) for thing in things]
+        echoes = self._heard(things) - (self._heard(things[-1:]) if self.boxes == [FLOOR] else 0)
+        return 10 * np.log10(np.sum(echoes**2, axis=1) + 1e-30)
 
-    def _heard(self, things, turn, emitter, microphone):
+    def _heard(self, things):
+        """One ping at each look, so that they share what is solved. The sensor rests there for a second."""
         call = {"kind": "lfm", "start": self.band[1], "stop": self.band[0], "duration": 0.004, "level": 80}
-        microphones = [{"name": "only", "position": (microphone - emitter).tolist()}]
-        sensor = {"sample_rate": 500_000, "direct": False, "call": call, "microphone": microphones}
-        scene = scene_of(*things, sensor=_moved(sensor | {"position": emitter}, turn, self.shift))
-        return twin.echo(scene, duration=self.duration or 0.02).pressure.values[0, 0].astype(float)
+        path = [
+            _moved({"time": _INTERVAL * ping + rest, "position": look}, self.rotation, self.shift)
+            for ping, look in enumerate(self.looks)
+            for rest in (0, 1)
+        ]
+        emitter, microphone = {"position": self.mounts[0]}, {"name": "only", "position": self.mounts[1]}
+        sensor = {"sample_rate": 500_000, "direct": False, "call": call, "emitter": emitter, "microphone": [microphone]}
+        scene = scene_of(*things, sensor=sensor | {"trajectory": path}, pings=len(self.looks), interval=_INTERVAL)
+        return twin.echo(scene, duration=0.025).pressure.values[:, 0].astype(float)
 
 
 def draw_trial(seed, index):
@@ -65,7 +68,7 @@ def draw_trial(seed, index):
     # From the size at which the case is no longer small: a third of an octave, or up to two.
     low = max(rng.uniform(15, 60) / (2 * np.pi * RADIUS), 5.5 / min(np.median(part.extents) for part in case.parts))
     band = SPEED * low, SPEED * low * 2 ** rng.choice([1 / 3, 1, 1.5])
-    setting = Setting([[part] for part in case.parts], [FLOOR] * case.on_floor, np.stack([emitters] * 2, axis=1), band)
+    setting = Setting([[part] for part in case.parts], [FLOOR] * case.on_floor, emitters, band)
     return f"{seed}.{index} {name}, {case.name.split(maxsplit=1)[1]}", *INVARIANCES[name](setting, rng)
 
 
@@ -124,9 +127,8 @@ def split_or_merged(setting, rng):
 
 
 def swapped(setting, rng):
-    looks = setting.looks.copy()
-    looks[:, 1] += rng.choice([0.04, 0.4]) * normalised(rng.normal(size=(_LOOKS, 3))) * [1, 1, 0.1]
-    return replace(setting, looks=looks), replace(setting, looks=looks[:, ::-1])
+    mounts = [0, 0, 0], (rng.choice([0.04, 0.4]) * normalised(rng.normal(size=3)) * [1, 1, 0.1]).tolist()
+    return replace(setting, mounts=mounts), replace(setting, mounts=mounts[::-1])
 
 
 def walls_as_slabs(setting, rng):
@@ -143,8 +145,8 @@ def walls_as_slabs(setting, rng):
         for axis in np.eye(3)
         for side in (1, -1)
     ]
-    looks = rng.uniform(-0.4, 0.4, (1, 1, 3)) * size + [[[0, 0, 0], [0, rng.choice([0, 0.05]), 0]]]
-    empty = replace(setting, files=[], looks=looks, duration=0.025)
+    mounts = [0, 0, 0], [0, float(rng.choice([0, 0.05])), 0]
+    empty = replace(setting, files=[], looks=rng.uniform(-0.4, 0.4, (1, 3)) * size, mounts=mounts)
     return replace(empty, boxes=[room]), replace(empty, boxes=slabs)
 
 

@@ -32,7 +32,7 @@ BODY = np.dtype(
         ("mirror", "f8", 4),  # the normal and the offset of its cluster's mirror; 0 without one
         ("is_wire", "?"),
         ("convex", "?"),
-        ("is_plain", "?"),  # convex, or a room that is
+        ("is_plain", "?"),  # convex, or around the sensor: rays need not search it for narrow faces
         ("has_flats", "?"),
     ],
     align=True,

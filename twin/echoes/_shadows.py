@@ -50,14 +50,15 @@ def visibility(
 ) -> np.ndarray:
     """From 0 to 1, for the facets and then the wedges. Facets are lit outside the box `doubtful` (2, 3)."""
     body, eye, count, hidden = world.bodies[own], loaded(viewer), len(facets), 0
-    seen, areas, screens = np.ones(count + len(wedges)), np.zeros(count), np.empty(count)
+    seen, areas, screens = np.ones(count + len(wedges)), np.zeros(count), np.empty((count, 2))
     for i in range(count):
         centre, normal = loaded(facets[i].centre), loaded(facets[i].normal)
-        side = np.sign(dot(normal, minus(eye, centre)))
-        areas[i] = facets[i].area * (side > 0 or two_sided)
+        cosine = dot(normal, unit(minus(eye, centre)))
+        areas[i] = facets[i].area * (abs(cosine) if two_sided else max(cosine, 0.0))  # as the viewer sees them
         if areas[i] > 0 and _is_within(centre, doubtful, 0.0):
-            start = plus(centre, normal, side * LIFT * body.radius)
-            seen[i], screens[hidden] = sound_past(world, start, eye, own, wavelength)
+            start = plus(centre, normal, np.sign(cosine) * LIFT * body.radius)
+            seen[i], screens[hidden, 0] = sound_past(world, start, eye, own, wavelength)
+            screens[hidden, 1] = areas[i] * (1 - seen[i])
             hidden += seen[i] < _CLEAR
     for i in range(len(wedges)):
         start = just_off(wedges[i], body.radius)
@@ -149,16 +150,16 @@ def sound_past(world: World, start: Point, eye: Point, own: int, wavelength: flo
 
 
 @compiled
-def _lower_quartile(values: np.ndarray) -> float:
-    """By bisection, which compiles far sooner than a sort."""
-    low, high = 0.0, 0.0
-    for value in values:
-        high = max(high, value)
+def _lower_quartile(weighted: np.ndarray) -> float:
+    """Of rows (value, weight). By bisection, which compiles far sooner than a sort."""
+    low, high, total = 0.0, 0.0, 0.0
+    for value, weight in weighted:
+        high, total = max(high, value), total + weight
     for _ in range(12):
-        middle, under = (low + high) / 2, 0
-        for value in values:
-            under += value < middle
-        low, high = (middle, high) if 4 * under < len(values) else (low, middle)
+        middle, under = (low + high) / 2, 0.0
+        for value, weight in weighted:
+            under += weight * (value < middle)
+        low, high = (middle, high) if 4 * under < total else (low, middle)
     return high
 
 

@@ -122,7 +122,6 @@ def world_of(bodies: Sequence[Body], *, traced: bool = True) -> World:
     for row, body in zip(table, bodies, strict=True):
         row["centre"], row["to_local"], row["radius"] = body.pose.origin, (body.pose.axes / body.scale).T, body.radius
         row["width"], row["reflection"], row["convex"] = body.width, body.thing.reflection, body.convex
-        row["is_plain"] = body.shape.panels.is_convex
         row["has_flats"], row["detail"] = len(body.shape.flats.points) > 0, body.shape.detail * body.scale.min()
     meshed = np.flatnonzero(traced & (table["kind"] == 0))
     if not (trees := [bodies[index].shape.tree for index in meshed.tolist()]):

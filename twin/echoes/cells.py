@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from twin.bem.collocation import Cells
 from twin.core.compiling import compiled
-from twin.core.geometry import Plane
+from twin.core.geometry import Plane, rotation_matrix
 from twin.echoes._chords import open_depths
 from twin.echoes.bodies import Body, world_of
 from twin.echoes.facets import facets_of
@@ -16,6 +16,8 @@ _FACETS_ACROSS = 2.5  # a cell
 _CRACK = 1 / 8  # of a cell: surfaces that are closer together touch
 _BEND = 1.2  # how many cells apart a turn of one radian counts for
 _RELAXATIONS, _NEIGHBOURS = 12, 10
+_LATTICE, _LEAST_SEED = 1.05, 0.3  # in cells: these leave about one seed for each
+_SKEW = rotation_matrix([23.0, 31.0, 17.0])
 _AFAR = np.full((1, 3), 1e9)
 
 
@@ -31,15 +33,28 @@ def cells_of(bodies: Sequence[Body], floor: Plane | None, size: float) -> Cells:
             depths[floor.heights(centres + _CRACK * size / 2 * normals) < 0] = -1
         found.append(np.column_stack([centres / size, _BEND * normals, depths, facets["area"]])[depths >= 0])
     values, areas = np.split(np.vstack(found), [7], axis=1)
-    order = KDTree(values[:, :6], balanced_tree=False).indices
-    values, areas = values[order], areas[order, 0]
-    labels = (np.cumsum(areas) / size**2).astype(np.intp)
+    values, areas = np.ascontiguousarray(values), areas[:, 0]
+    labels = _first_labels(values, areas / size**2)
     for _ in range(_RELAXATIONS):
         means, totals = _means(values, areas, labels)
         _, neighbours = KDTree(means[:, :6]).query(means[:, :6], list(range(1, min(_NEIGHBOURS, len(means)) + 1)))
         _reassign(values, means, neighbours, labels)
     means, totals = _means(values, areas, labels)
     return Cells(means[:, :3] * size, means[:, 3:6] / _BEND * totals[:, None], means[:, 6])
+
+
+def _first_labels(values: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """From a skew lattice, so that cells hardly depend on how the surface was cut into triangles."""
+    places, normals = values[:, :3] @ _SKEW, values[:, 3:6] @ _SKEW
+    sides = np.hstack([normals, -normals]).argmax(axis=1)
+    boxes = np.floor(places / _LATTICE).astype(np.intp)
+    boxes -= boxes.min(axis=0)
+    labels = np.unique(6 * np.ravel_multi_index(tuple(boxes.T), boxes.max(axis=0) + 1) + sides, return_inverse=True)[1]
+    means, totals = _means(values, areas, labels)
+    kept = np.flatnonzero(totals >= min(_LEAST_SEED, totals.max()))
+    strays = ~np.isin(labels, kept)
+    labels[strays] = kept[KDTree(means[kept, :6]).query(values[strays, :6])[1]]
+    return labels
 
 
 def _means(values: np.ndarray, areas: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -81,7 +81,7 @@ def _asymptotic(moment: Moment, plan: Plan, effects: Effects) -> Iterator[Group]
     if not left and len(clusters) < 2:
         return
     traced = len(bodies) > 1 or not bodies[0].convex
-    world, bounces = _world(bodies, plan, traced), effects.bounces or 1000
+    world, bounces = _world(moment, plan, traced), effects.bounces or 1000
     mirrors = _largest_mirrors(bodies, _MOST_MIRRORS * (traced and bounces > 1))
 
     def single(index: int) -> list[Group]:
@@ -113,9 +113,10 @@ def _asymptotic(moment: Moment, plan: Plan, effects: Effects) -> Iterator[Group]
     yield from chain(*side_by_side(jobs), reflected)
 
 
-def _world(bodies: Sequence[Body], plan: Plan, traced: bool) -> World:
+def _world(moment: Moment, plan: Plan, traced: bool) -> World:
     """With the clusters, whose own paths rays leave to them; and the wires, which rays are too coarse for."""
-    world = world_of(bodies, traced=traced)
+    world = world_of(moment.bodies, traced=traced)
+    world.bodies["is_plain"] = [body.convex or body.gaps(moment.sonar.positions[0]) == 0 for body in moment.bodies]
     world.bodies["is_wire"] = plan.is_wire
     for cluster in (job.method.cluster for job in plan.jobs):
         members = list(cluster.members)

@@ -85,7 +85,9 @@ def _point(position: np.ndarray) -> Point:
 def _footprints(world: World, survey: Survey, axes: np.ndarray, bounces: int) -> Iterator[np.ndarray]:
     seeds = seed_tubes(world, survey.source, axes)
     count = 1 if world.bodies["convex"].all() and len(world.bodies) <= _FEW_BODIES else _SHARES
-    shares = [partial(next, _follow(world, survey, seeds[first::count].copy(), bounces), None) for first in range(count)]
+    shares = [
+        partial(next, _follow(world, survey, seeds[first::count].copy(), bounces), None) for first in range(count)
+    ]
     while found := [each for each in side_by_side(shares) if each is not None]:
         yield np.concatenate([each.view(np.uint8) for each in found]).view(FOOTPRINT)
 
