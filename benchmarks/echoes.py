@@ -1,23 +1,27 @@
-"""The fast engine's speed: python benchmarks/echoes.py
+"""The fast engine's speed: python benchmarks/echoes.py [--against COMMIT] [--scan MESH]
 
 A typical scene has three objects drawn by the recipe `echo-4ch`. The peer comes from `pip install echosms`.
 """
 
+import argparse
+import json
+import os
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import trimesh
 from echosms import KAModel, boundary_type
-from measure import print_header, print_row
+from measure import print_header, print_row, seconds
 
 import twin
 from twin.core.scene import MeshObject
-from twin.datasets.arrangements import draw_solids, parts_of
 from twin.echoes.bodies import make_body
-from twin.echoes.engine import Moment, echoes
+from twin.echoes.engine import echoes
+from twin.echoes.moments import Moment
 from twin.echoes.plan import Plan
 from twin.echoes.sonar import Sonar
 from twin.echoes.spectra import Spectrum, total_transfer
@@ -25,23 +29,37 @@ from twin.echoes.spectra import Spectrum, total_transfer
 FREQUENCIES = np.linspace(20e3, 120e3, 101)
 
 
-def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return min(times)
-
-
-def typical_scenes() -> None:
-    recipe = twin.load_recipe({"base": "echo-4ch", "objects": {"count": [3, 3]}})
-    print_header("three objects, all of `twin.echo`", "median", "mean", "slowest of 60")
+def typical_scenes(scratch: Path, commit: str | None) -> None:
+    """Each version runs in a process of its own, by turns."""
+    versions = {"now": os.environ}
+    if commit:
+        source = f"git+file://localhost{Path(__file__).parents[1]}@{commit}"
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", scratch, source], check=True
+        )
+        versions[commit] = os.environ | {"PYTHONPATH": str(scratch)}
+    print_header("three objects, all of `twin.echo`", *(f"{name}: median, slowest of 60" for name in versions))
     for sensor in ("bat-i", "bat-i-bem", "bat"):
-        arrangements = [parts_of(draw_solids(recipe, np.random.default_rng(seed))) for seed in range(60)]
-        scenes = [twin.load_scene({"sensor": sensor, "object": objects}) for objects in arrangements]
-        times = [seconds(lambda scene=scene: twin.echo(scene), 2) for scene in scenes]
-        print_row(sensor, *(f"{1e3 * figure(times):.0f} ms" for figure in (np.median, np.mean, np.max)))
+        command = [sys.executable, Path(__file__).with_name("typical.py"), sensor]
+        runs = [[json.loads(subprocess.check_output(command, env=env)) for env in versions.values()] for _ in range(2)]
+        print_row(
+            sensor, *(f"{1e3 * np.median(times):.1f}, {1e3 * times.max():.0f} ms" for times in np.min(runs, axis=0))
+        )
+
+
+def scan(path: Path) -> None:
+    """Once the mesh is read. The table lies under it, 17 cm below the sensor."""
+    mesh, call = {"mesh": str(path), "units": "m"}, {"kind": "lfm", "start": 30e3, "stop": 10e3, "duration": 0.002}
+    top = -0.1575 + trimesh.load(path).bounds[0, 2]
+    table = {"shape": "box", "size": [0.8, 0.8, 0.05], "position": [0.85, 0, top - 0.025]}
+    sensor = {"base": "bat-i", "call": call, "microphone": [{"name": "only", "position": [0, 0, -0.04]}]}
+    scenes = {
+        "alone, for bat-i": {"sensor": "bat-i", "object": [mesh | {"position": [1.48, 0, 0]}]},
+        "on a table, 10 to 30 kHz": {"sensor": sensor, "object": [mesh | {"position": [0.85, 0, -0.1575]}, table]},
+    }
+    print_header("a scan", "one ping")
+    for name, scene in scenes.items():
+        print_row(name, f"{seconds(lambda scene=scene: twin.echo(scene)):.2f} s")
 
 
 def meshes(path: Path) -> None:
@@ -56,7 +74,7 @@ def meshes(path: Path) -> None:
         started, moment = time.perf_counter(), Moment(sonar, [make_body(thing, sonar.wavelength)])
 
         def ours(moment: Moment = moment) -> None:
-            (groups,) = echoes([moment], Plan.of(*moment, "fast"), scene.effects)
+            (groups,) = echoes([moment], Plan.of(moment, "fast", scene.effects, FREQUENCIES), scene.effects)
             total_transfer(groups, sonar, Spectrum(FREQUENCIES, scene.medium))
 
         def theirs(mesh: trimesh.Trimesh = mesh) -> None:
@@ -76,6 +94,12 @@ def meshes(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    typical_scenes()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--against", metavar="COMMIT")
+    parser.add_argument("--scan", type=Path, metavar="MESH", help="in metres, such as the bunny's truth.stl")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
+        typical_scenes(Path(scratch), options.against)
+        if options.scan:
+            scan(options.scan)
         meshes(Path(scratch) / "mesh.ply")

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -36,6 +37,11 @@ def run_twin(*arguments: object) -> Usage:
     if process.returncode:
         sys.exit(f"twin {arguments[0]} failed.")
     return Usage(time.perf_counter() - started, sum(peaks.values()) * 1024 / 1e9)
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The least."""
+    return min(timeit.repeat(work, number=1, repeat=repeats))
 
 
 def in_processes(work: Callable[..., Any], arguments: list[tuple[Any, ...]]) -> Iterator[Any]:

@@ -141,3 +141,32 @@ def test_a_response_in_doubtful_units_is_refused(rows, cause, tmp_path):
     (tmp_path / "response.csv").write_text("frequency,level\n" + rows)
     with pytest.raises(twin.InputError, match=cause):
         twin.load_sensor(MONOSTATIC | {"emitter": {"response": str(tmp_path / "response.csv")}})
+
+
+def test_a_fast_flight_keeps_the_whole_shifted_call():
+    """In energy: the return path is shorter, and the echo is briefer, by the Doppler factor."""
+    ball, tone = BALL | {"position": [8.09, 0, 0]}, MONOSTATIC | {"call": TONE | {"start": 90e3, "duration": 0.02}}
+    resting = np.sum(pressure(ball, sensor=tone) ** 2)
+    for speed in (25, -25):
+        factor, mean_range = (SPEED + speed) / (SPEED - speed), 8 - speed * 0.01
+        expected = 10 * np.log10(factor) + 2 * level(8 / mean_range)
+        found = np.sum(pressure(ball, sensor=tone | {"velocity": [speed, 0, 0]}) ** 2)
+        assert 10 * np.log10(found / resting) == pytest.approx(expected, abs=0.15)
+
+
+def test_a_beating_wing_glints_each_time_that_it_faces_the_sensor():
+    wing, sensor = (
+        {"shape": "box", "size": [0.0003, 0.03, 0.03]},
+        MONOSTATIC | {"call": TONE | {"start": 80e3, "duration": 0.025}},
+    )
+    beat = [
+        {"time": time, "position": [0.8, 0, 0], "rotation": [30 * float(np.cos(2 * np.pi * 60 * time)), 0, 0]}
+        for time in np.arange(0, 0.035, 4e-4).tolist()
+    ]
+    beating, held = (
+        np.abs(signal.hilbert(pressure(wing | pose, sensor=sensor)))
+        for pose in ({"trajectory": beat}, {"position": [0.8, 0, 0]})
+    )
+    peaks = signal.find_peaks(beating, height=held.max() / 2, distance=2000)[0]
+    np.testing.assert_allclose(peaks / RATE, np.array([1, 3, 5]) / 240 + 0.8 / SPEED, atol=1e-4)
+    np.testing.assert_allclose(level(beating[peaks] / held.max()), 0, atol=0.5)

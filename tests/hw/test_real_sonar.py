@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 
-def example(name, data, out):
-    return runpy.run_path(Path(__file__).parents[2] / "examples" / f"{name}.py")["main"](data / name, out)
+def example(name, data, out, *more):
+    main = runpy.run_path(Path(__file__).parents[2] / "examples" / f"{name}.py")["main"]
+    return main(data / name.split("_")[0], out, *more)
 
 
 def test_airsas_is_matched_on_angles_that_it_was_not_calibrated_on(data, tmp_path):
@@ -26,3 +27,7 @@ def test_the_poles_level_falls_as_its_twins_does(data, tmp_path):
 
 def test_the_senscomps_aperture(data, tmp_path):
     assert example("senscomp", data, tmp_path).emitter.directivity.piston == pytest.approx(0.0126, abs=0.001)
+
+
+def test_the_bunnys_envelopes_match_without_calibration(data, tmp_path):
+    assert example("bunny_rings", data, tmp_path, (60,))[60] > 0.75

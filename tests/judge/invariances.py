@@ -1,4 +1,4 @@
-"""Pairs of scenes that must sound alike, drawn from a seed. The invariances take turns, and so do the kinds of shape."""
+"""Pairs of scenes that must sound alike, drawn from a seed. Invariances and kinds of shape take turns."""
 
 from dataclasses import dataclass, replace
 from itertools import count
@@ -58,16 +58,16 @@ class Setting:
         return twin.echo(scene, duration=0.025).pressure.values[:, 0].astype(float)
 
 
-def draw_trial(seed, index):
-    """Its name, and the two settings."""
+def draw_trial(seed, index, octaves=(1 / 3, 1, 1.5)):
+    """Its name, and the two settings. The call spans one of these numbers of `octaves`."""
     rng, name = np.random.default_rng([seed, index, 1]), list(INVARIANCES)[index % len(INVARIANCES)]
     case = draw_case(seed, len(KINDS) * index + index // len(INVARIANCES) % len(KINDS))
     ways = np.vstack([case.directions[rng.integers(4 if case.on_floor else 6)], rng.normal(size=(_LOOKS - 1, 3))])
     ways[:, 2] = np.abs(ways[:, 2]) + 0.2 if case.on_floor else ways[:, 2]
     emitters = normalised(ways) * rng.uniform(0.6, 2, (_LOOKS, 1))
-    # From the size at which the case is no longer small: a third of an octave, or up to two.
+    # From the size at which the case is no longer small.
     low = max(rng.uniform(15, 60) / (2 * np.pi * RADIUS), 5.5 / min(np.median(part.extents) for part in case.parts))
-    band = SPEED * low, SPEED * low * 2 ** rng.choice([1 / 3, 1, 1.5])
+    band = SPEED * low, SPEED * low * 2 ** rng.choice(octaves)
     setting = Setting([[part] for part in case.parts], [FLOOR] * case.on_floor, emitters, band)
     return f"{seed}.{index} {name}, {case.name.split(maxsplit=1)[1]}", *INVARIANCES[name](setting, rng)
 

@@ -1,8 +1,8 @@
 """Compiled ray casting. Our own, because the loops that follow reflections call it a ray at a time.
 
 A curved primitive is met by its formula. Any other body has a complete binary tree of boxes in its own coordinates:
-node 1 is the root, node n has the children 2n and 2n + 1, and every leaf holds as many triangles. A box is its two corners and
-the axis along which its children lie. A triangle's
+node 1 is the root, node n has the children 2n and 2n + 1, and every leaf holds as many triangles. A box is its two
+corners and the axis along which its children lie. A triangle's
 `breadth` is the width of its connected part over the body's.
 """
 

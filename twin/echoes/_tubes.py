@@ -248,7 +248,7 @@ def _unless_thin(rays: np.ndarray, tube: Tube, edge: int) -> int:
 
 @compiled
 def _spacing(body: np.record, order: int, curves: int) -> float:
-    """Between rays that find every part of a body that matters, after so many reflections, of which so many `curves`."""
+    """Between rays that find every part of a body that matters, after `order` reflections with so many `curves`."""
     if body.is_plain or curves:
         return max(min(body.radius / (4 if body.convex else 6), body.width / 3), body.radius / 40)
     return max(min(body.radius / 16, body.detail / 2), body.radius / 64) * (2 if order else 1)

@@ -96,5 +96,8 @@ def _union(parts: list[Body], things: Sequence[Thing], wavelength: float) -> lis
         )
     first = parts[0].thing
     frame = Box(size=(1, 1, 1), position=first.position, rotation=first.rotation, reflection=first.reflection)
-    meshes = [new_mesh(frame.pose.to_local(part.points(part.shape.panels.vertices)), part.shape.panels.faces) for part in parts]
+    meshes = [
+        new_mesh(frame.pose.to_local(part.points(part.shape.panels.vertices)), part.shape.panels.faces)
+        for part in parts
+    ]
     return [body_of_mesh(frame, mesh, wavelength) for mesh in united(meshes)]

@@ -1,0 +1,103 @@
+"""One solid echoes alike however it is stored, and each part of a file is judged by itself."""
+
+import numpy as np
+import pytest
+import trimesh
+from scipy import special
+from trimesh.creation import box, cylinder, icosphere, torus
+
+import twin
+from samples import MONOSTATIC, SPEED, level, relative_error, scene_of
+
+BAND = np.arange(40e3, 100.1e3, 2e3)
+POSE = {"position": [1.1, 0.1, -0.05], "rotation": [12, 7, 30]}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(*meshes, **more):
+        trimesh.util.concatenate(meshes).export(path := tmp_path / f"{len(list(tmp_path.iterdir()))}.stl")
+        return {"mesh": str(path), "units": "m", **more}
+
+    return save
+
+
+def transfer(*objects, freq=BAND, **scene):
+    return twin.echo(scene_of(*objects, sensor=MONOSTATIC, **scene), freq=freq).transfer.values[0]
+
+
+def slab(low, high):
+    return box(bounds=[[-0.06, low, -0.08], [0.06, high, 0.08]])
+
+
+def strength(thing, freq, directions):
+    return twin.strength(thing, freq=freq, directions=directions, sound_speed=SPEED)
+
+
+@pytest.mark.parametrize(
+    "meshes",
+    [
+        [slab(-0.1, 0.02), slab(0.02, 0.1)],
+        [slab(-0.1, 0.05), slab(-0.03, 0.1)],
+        [slab(-0.1, 0.1), slab(-0.1, 0.1)],
+        [slab(-0.1, 0.1), icosphere(2, 0.03)],
+        [slab(-0.1, 0.1).subdivide([0, 3, 7])],
+        [slab(-0.1, 0).subdivide([1, 2]), slab(0, 0.1).subdivide()],
+    ],
+    ids=["touching", "overlapping", "twice", "nested", "T-junctions", "touching with T-junctions"],
+)
+def test_a_box_in_pieces_is_the_box(meshes, saved):
+    whole = transfer({"shape": "box", "size": [0.12, 0.2, 0.16], **POSE})
+    assert relative_error(transfer(saved(*meshes, **POSE)), whole) < 0.01
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_split_triangles_stand_for_the_same_curve(is_open, saved):
+    coarse = cylinder(0.07, 0.15, sections=20)
+    coarse.update_faces((coarse.face_normals[:, 2] < 0.5) | (not is_open))
+    found, expected = (transfer(saved(mesh, **POSE)) for mesh in (coarse.subdivide().subdivide(), coarse))
+    assert relative_error(found, expected) < 0.03
+
+
+def test_a_room_and_its_furniture_in_one_file(saved):
+    room, crate = box([3, 2.5, 2]), box([0.4, 0.4, 1.3]).apply_translation([1, 0.1, -0.35])
+    room.invert()
+    apart = {"shape": "box", "size": [3, 2.5, 2], "room": True}, saved(crate)
+    found, expected = (transfer(*things, effects={"bounces": 2}) for things in ([saved(room, crate)], apart))
+    assert relative_error(found, expected) < 0.02
+    assert relative_error(transfer(apart[0], effects={"bounces": 2}), expected) > 0.05
+
+
+def test_a_step_along_the_line_of_sight_is_its_two_faces(saved):
+    step = saved(
+        box(bounds=[[-0.03, -0.1, -0.06], [0, 0.1, 0.06]]), box(bounds=[[-0.01, -0.1, -0.06], [0.03, 0, 0.06]])
+    )
+    wavelength = SPEED / 90e3
+    expected = 0.1 * 0.12 / wavelength * (1 + np.exp(4j * np.pi * 0.03 / wavelength))
+    found = strength(step, 90e3, [(0, 0), (0.01, 0.01), (-0.01, 0)]).target_strength.values
+    np.testing.assert_allclose(found, level(expected), atol=0.5)
+
+
+def test_a_ring_of_wire_follows_the_series_of_a_cylinder(saved):
+    frequencies, orders = np.array([25e3, 50e3]), np.arange(12)[:, None]
+    sizes = 2 * np.pi * frequencies / SPEED * 0.0004
+    series = np.where(orders, 2, 1) * (-1.0) ** orders * special.jvp(orders, sizes) / special.h2vp(orders, sizes)
+    found = strength(saved(torus(0.08, 0.0004, 128, 24)), frequencies, (0, 90))
+    np.testing.assert_allclose(found.target_strength[:, 0], level(0.16 * series.sum(axis=0)), atol=0.3)
+    assert found.solver == "wire"
+
+
+def test_an_aerial_on_a_large_body_is_a_wire(saved):
+    body, aerial = icosphere(5, 0.15), cylinder(0.0005, 0.4, sections=16).apply_translation([0, 0, 0.34])
+    with_it, without = (
+        strength(saved(*meshes), 40e3, (0, 0)).scattering_length.item() for meshes in ([body, aerial], [body])
+    )
+    wire = strength({"shape": "cylinder", "radius": 0.0005, "height": 0.39}, 40e3, (0, 0)).scattering_length.item()
+    assert abs((with_it - without) / wire - 1) < 0.1
+
+
+def test_beads_far_apart_in_one_file_are_each_small(saved):
+    radius, k = 0.0004, 2 * np.pi * 20e3 / SPEED
+    beads = saved(*(icosphere(3, radius).apply_translation([0, y, 0]) for y in (-0.1, 0.1)))
+    rayleigh = 2 * 5 / 6 * k**2 * radius**3
+    assert strength(beads, 20e3, (0, 0)).target_strength.item() == pytest.approx(level(rayleigh), abs=0.4)
