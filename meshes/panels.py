@@ -146,10 +146,12 @@ class Panels:
 
     @cached_property
     def has_only_holes(self) -> bool:
-        """Whether it is a solid but for small openings, going by the discs that its rims could enclose."""
-        rims, lengths = self.edges[self.is_rim], np.linalg.norm(self.steps[self.is_rim], axis=1)
-        loops = np.bincount(groups(len(self.vertices), rims)[rims[:, 0]], lengths)
-        return bool(np.sum(loops**2) / (4 * np.pi) < _HOLE * self.areas.sum())
+        """Whether it is a solid but for small openings, going by the areas that its rims enclose."""
+        rims = self.edges[self.is_rim]
+        loops = groups(len(self.vertices), rims)[rims[:, 0]]
+        swept = np.cross(self.vertices[rims[:, 0]], self.vertices[rims[:, 1]]) / 2
+        openings = np.linalg.norm([np.bincount(loops, part, 1) for part in swept.T], axis=0)
+        return bool(openings.sum() < _HOLE * self.areas.sum() and self.planes.max() > 0)
 
     @cached_property
     def is_convex(self) -> bool:

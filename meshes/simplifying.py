@@ -29,7 +29,7 @@ def simplified(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
     border = border[changed[labels[border // 3]]]
     border, faces = border[np.argsort(labels[border // 3], kind="stable")], [panels.faces[~changed[labels]]]
     owners, firsts = np.unique(labels[border // 3], return_index=True)
-    for label, outline in zip(owners, np.split(panels.edges[border], firsts[1:]), strict=True):
+    for label, outline in zip(owners.tolist(), np.split(panels.edges[border], firsts[1:]), strict=True):
         loops = [loop[needed[loop]] for loop in _loops(outline)]
         faces.append(_triangulated(panels.vertices, [loop for loop in loops if len(loop) > 2], normals[label]))
     simple = new_mesh(panels.vertices, np.vstack(faces))
@@ -41,8 +41,8 @@ def _turns(vertices: np.ndarray, edges: np.ndarray, tolerance: float) -> np.ndar
     pairs = np.unique(edges.min(axis=1) * len(vertices) + edges.max(axis=1))
     ends = np.concatenate(np.divmod(pairs, len(vertices)))
     order, degrees = np.argsort(ends, kind="stable"), np.bincount(ends, minlength=len(vertices))
-    passed = np.flatnonzero(degrees == 2)
-    neighbours = np.roll(ends, len(pairs))[order][(np.cumsum(degrees) - 2)[passed, None] + [0, 1]]
+    passed, lasts = np.flatnonzero(degrees == 2), np.cumsum(degrees, dtype=int) - 1
+    neighbours = np.roll(ends, len(pairs))[order[np.column_stack([lasts[passed] - 1, lasts[passed]])]]
     before, after = np.moveaxis(vertices[neighbours] - vertices[passed, None], 1, 0)
     areas, turns = np.linalg.norm(np.cross(before, after), axis=1), degrees > 0
     turns[passed] = areas > np.minimum(

@@ -1,5 +1,7 @@
 """How a mesh's faces hang together. These work on index arrays, and stay quick at millions of faces."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import trimesh
 from scipy import sparse
@@ -14,6 +16,12 @@ def new_mesh(vertices: np.ndarray, faces: np.ndarray) -> trimesh.Trimesh:
     used = np.zeros(len(vertices), bool)
     used[faces] = True
     return trimesh.Trimesh(np.asarray(vertices)[used], (np.cumsum(used) - 1)[faces], process=False)
+
+
+def joined(meshes: Sequence[trimesh.Trimesh]) -> trimesh.Trimesh:
+    """All their faces in one mesh."""
+    vertices, faces = trimesh.util.append_faces([each.vertices for each in meshes], [each.faces for each in meshes])
+    return trimesh.Trimesh(vertices, faces, process=False)
 
 
 def edge_lengths(mesh: trimesh.Trimesh) -> np.ndarray:

@@ -101,3 +101,22 @@ def test_beads_far_apart_in_one_file_are_each_small(saved):
     beads = saved(*(icosphere(3, radius).apply_translation([0, y, 0]) for y in (-0.1, 0.1)))
     rayleigh = 2 * 5 / 6 * k**2 * radius**3
     assert strength(beads, 20e3, (0, 0)).target_strength.item() == pytest.approx(level(rayleigh), abs=0.4)
+
+
+def test_a_bead_within_a_large_frame_is_small(saved):
+    frame = trimesh.boolean.difference([box([0.1, 1, 1]), box([0.2, 0.8, 0.8])])
+    assert strength(saved(frame, icosphere(2, 0.0005)), 20e3, (0, 0)).solver == "bem+fast"
+
+
+@pytest.mark.parametrize("kind", ["poster", "open box", "door", "absorber"])
+def test_of_surfaces_that_coincide_only_one_echoes(kind, saved):
+    wall = {"shape": "box", "size": [0.2, 1.2, 1.2], "position": [1.3, 0, 0]}
+    panel = box(bounds=[[1.2, -0.3, -0.35], [1.3, 0.35, 0.3]])
+    panel.update_faces(panel.face_normals[:, 0] < {"poster": -0.5, "open box": 0.5}.get(kind, 2))
+    if kind == "door":
+        wall = {"shape": "box", "size": [2.4, 8, 8], "room": True, "position": [0, 0.1, 0]}
+    reflection, effects = 0.3 if kind == "absorber" else 1.0, {"bounces": 1}
+    found = transfer(wall, saved(panel, reflection=reflection), effects=effects) - transfer(wall, effects=effects)
+    # What is added, in the front wall's own echo, is the change of its reflection.
+    added = np.mean(found * 2.4 * np.exp(2j * np.pi * BAND * 2.4 / SPEED))
+    assert abs(1 + added) == pytest.approx(reflection, abs=0.12)

@@ -11,7 +11,7 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, Option(help="Of every random step.")]
 Workers = Annotated[int | None, Option(help="Processes. [default: one for each core]")]
 Scheduler = Annotated[str | None, Option(help="Address of a Dask scheduler to use instead.")]
-EchoSolver = Annotated[str, Option(help="fast: asymptotic; bem: the wave equation; auto: by object and frequency.")]
+EchoSolver = Annotated[str, Option(help="auto: by body and frequency; fast: no boundary elements; bem: only those.")]
 LIST = "a value, a comma list or start:stop:step, as in 55k:150k:1k"
 SensorName = Annotated[str, Argument(help="A sensor file, or a built-in name such as `bat-i`.")]
 

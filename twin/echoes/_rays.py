@@ -71,11 +71,11 @@ def cast(
                 reach, found, which = distance, index, patch
             continue
         inverse = _inverse(step[0]), _inverse(step[1]), _inverse(step[2])
-        node, untried, down = 1, 0, np.int64(step[0] < 0) | np.int64(step[1] < 0) << 1 | np.int64(step[2] < 0) << 2
+        node, untried, down = 1, 0, int(step[0] < 0) | int(step[1] < 0) << 1 | int(step[2] < 0) << 2
         while node:  # the nearer child first; `untried` has a bit for each level whose other child waits
             if _meets_box(boxes, body.first_box + node, origin, inverse, reach):
                 if node < body.leaves:
-                    axis = np.int64(boxes[np.uintp(body.first_box + node), 6])
+                    axis = int(boxes[np.uintp(body.first_box + node), 6])
                     node, untried = 2 * node + (down >> axis & 1), 2 * untried + 1
                     continue
                 first = body.first_triangle + (node - body.leaves) * body.leaf_size
@@ -136,19 +136,19 @@ def first_hits(world: World, starts: np.ndarray, directions: np.ndarray) -> tupl
 
 
 @compiled
-def shared_surface(world: World, own: int, points: np.ndarray, normals: np.ndarray, gap: float) -> np.ndarray:
-    """(2, body): how many of these points of the body `own` are flush with each, to within `gap`; and buried in it."""
-    counts = np.zeros((2, len(world.bodies)), np.intp)
+def contacts_of(world: World, points: np.ndarray, normals: np.ndarray, gap: float) -> tuple[np.ndarray, np.ndarray]:
+    """For points of another surface: the cosine with any surface within `gap`, or 0; and whether they are buried."""
+    cosines, buried = np.zeros(len(points)), np.zeros(len(points), np.bool_)
     for i in range(len(points)):
         place, normal = point(points, i), point(normals, i)
-        _, body, triangle, u, v = cast(world, plus(place, normal, gap), scaled(normal, -1.0), 2 * gap, own, True)
+        _, body, triangle, u, v = cast(world, plus(place, normal, gap), scaled(normal, -1.0), 2 * gap, -1, True)
         if body >= 0:
-            counts[0, body] += dot(surface_at(world, body, triangle, u, v, place)[0], normal) > 0.995
-        start = plus(place, normal, LIFT * world.bodies[own].radius)
-        reach, body, triangle, u, v = cast(world, start, normal, FAR, own, True)
+            cosines[i] = dot(surface_at(world, body, triangle, u, v, place)[0], normal)
+        start = plus(place, normal, gap / 100)
+        reach, body, triangle, u, v = cast(world, start, normal, FAR, -1, True)
         if body >= 0:
-            counts[1, body] += dot(surface_at(world, body, triangle, u, v, plus(start, normal, reach))[0], normal) > 0
-    return counts
+            buried[i] = dot(surface_at(world, body, triangle, u, v, plus(start, normal, reach))[0], normal) > 0
+    return cosines, buried
 
 
 @compiled

@@ -26,7 +26,7 @@ from twin.echoes._footprints import Tube, area_of, cross_sections, directions, l
 from twin.echoes._hits import FAINT, Survey, alike, heard_share, is_faint, miss_of, sag, trace
 from twin.echoes._rays import FAR, World
 
-ROOM = 512  # for rays, and for tubes that wait
+ROOM = 64  # for rays, and for tubes that wait
 _MOST_SAG = 1 / 16  # of a wavelength
 _DEEPEST = 48  # halvings of a seed
 _STRADDLING, _SAGGING = 1 / 400, 1 / 2000  # of a Fresnel zone: a tube that carries less is not halved for this
@@ -34,7 +34,7 @@ _THINNEST = 1 / 16  # of a tube's longest edge: a shorter one is not halved befo
 _FLAT, _UNPROMISING = 4.0, 1 / 3  # how much more a tube counts for between flats, where halving is cheap; and blindly
 _SPREAD = 0.5  # a guess at what each further curve leaves of a tube, until a narrow one has measured it
 _NARROWER = 32.0  # the tube that stands in for one that straddles
-_CURVED_MARGIN = 0.3  # by which the miss may change within a tube that a curve has spread
+_CURVED_MARGIN = 0.15  # by which the miss may change within a tube that a curve has spread
 _SOURCE, _FIRST = np.array([0, 1])  # orders; as plain ints, numba would compile a function anew for each
 
 

@@ -114,6 +114,12 @@ def make_body(thing: Thing, wavelength: float) -> Body:
     )
 
 
+def names(bodies: Sequence[Body], things: Sequence[Thing]) -> str:
+    """Of the scene's objects that they belong to, for a message."""
+    numbers = [number for number, thing in enumerate(things, 1) if any(body.thing is thing for body in bodies)]
+    return " and ".join(f"object[{number}]" for number in numbers) or "a joined object"
+
+
 def world_of(bodies: Sequence[Body], *, traced: bool = True) -> World:
     """For the kernels. Unless `traced`, it has no triangles, and no ray may be cast."""
     table = np.zeros(len(bodies), BODY)

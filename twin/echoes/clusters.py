@@ -15,6 +15,7 @@ NEAR = 4.0  # wavelengths: closer things are solved together
 _PHASE_STEP = 0.4  # rad over the radius, between frequencies that are solved
 _COUPLED = 3.0  # radii: a cluster whose centre is further from a mirror hardly hears its own image
 _FLATNESS = 1 / 8  # of a wavelength
+_ANY_TIME = 0.0137  # s, after which no round rate of spin has come full circle
 _AROUND = equal_area_directions(256)
 _RING = np.exp(2j * np.pi * (np.arange(8) + 0.3) / 8).view(float).reshape(-1, 2)
 
@@ -114,7 +115,7 @@ class Cluster:
 def _keeps_to(plane: Plane, thing: Thing) -> bool:
     """Whether its motion only slides it along the plane, or turns it about the plane's normal."""
     first = plane.seen_from(thing.pose_at(0, 0))
-    for time, ping in [(0.0137, 0), (0.0, 1), *((point.time, 0) for point in thing.trajectory)] * thing.moves:
+    for time, ping in [(_ANY_TIME, 0), (0.0, 1), *((point.time, 0) for point in thing.trajectory)] * thing.moves:
         later = plane.seen_from(thing.pose_at(time, ping))
         if abs(first.heights(later.point)) > 1e-9 or np.linalg.norm(later.normal - first.normal) > 1e-9:
             return False

@@ -17,6 +17,7 @@ from twin.core.recording import make_recording
 from twin.core.results import PathLike, digests, variable
 from twin.core.scene import MOST_PINGS, Scene
 from twin.core.sensor import Sensor
+from twin.echoes.bodies import names
 from twin.echoes.engine import echoes
 from twin.echoes.flight import stretches, with_doppler
 from twin.echoes.moments import Moment
@@ -24,7 +25,7 @@ from twin.echoes.plan import SOLVERS, Plan
 from twin.echoes.signals import Chain, Sound, spread_of
 from twin.echoes.sonar import LEAST_PATH, Sonar
 from twin.echoes.spectra import Spectrum, total_transfer
-from twin.echoes.staging import first_moment, later_moment, names
+from twin.echoes.staging import first_moment, later_moment
 from twin.scenes import Source, load_scene, load_sensor
 
 flatten = itertools.chain.from_iterable
@@ -59,7 +60,7 @@ def echo(
     duration
         Seconds to record. By default every echo is heard to its end, and so is anything within 3 m.
     solver
-        `fast` is asymptotic, `bem` solves the wave equation, and `auto` picks by object and frequency.
+        `auto` picks a method by body and frequency, `fast` does without boundary elements, and `bem` uses only them.
 
     Returns
     -------

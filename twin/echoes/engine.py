@@ -16,7 +16,7 @@ from twin.echoes._wavelets import WAVELET, impulse
 from twin.echoes.bodies import Body, world_of
 from twin.echoes.fullwave import Solution
 from twin.echoes.moments import Moment
-from twin.echoes.multiple import multiple_echoes
+from twin.echoes.multiple import MOST_BOUNCES, multiple_echoes
 from twin.echoes.plan import Plan
 from twin.echoes.single import single_echoes
 from twin.echoes.spectra import Colour, Group
@@ -70,7 +70,7 @@ def _solutions(moments: Sequence[Moment], plan: Plan, quiet: bool) -> list[Solut
         )
     with nullcontext(lambda _: None) if quiet else progress("Solves", seconds) as advance:
         return [
-            Solution(job.method, job.wavenumbers, moments, lambda share, cost=cost: advance(share * cost.seconds))
+            Solution(job.method, job.wavenumbers, moments, advance, cost.seconds)
             for job, cost in zip(plan.jobs, costs, strict=True)
         ]
 
@@ -81,14 +81,14 @@ def _asymptotic(moment: Moment, plan: Plan, effects: Effects) -> Iterator[Group]
     if not left and len(clusters) < 2:
         return
     traced = len(bodies) > 1 or not bodies[0].convex
-    world, bounces = _world(moment, plan, traced), effects.bounces or 1000
+    world, bounces = _world(moment, plan, traced), min(effects.bounces or MOST_BOUNCES, MOST_BOUNCES)
     mirrors = _largest_mirrors(bodies, _MOST_MIRRORS * (traced and bounces > 1))
 
     def single(index: int) -> list[Group]:
         sonar, body, rods = moment.listener(index), bodies[index], plan.rods[index]
         groups = [
             Group(single_echoes(sonar, seen, index, body, rods, mirrors, effects), colour, sonar=sonar)
-            for seen, colour in _surroundings(world, plan, index)
+            for seen, colour in _worlds_around(world, plan, index)
         ]
         if rods is not None:
             groups += wire_echoes(
@@ -127,12 +127,14 @@ def _world(moment: Moment, plan: Plan, traced: bool) -> World:
     return world
 
 
-def _surroundings(world: World, plan: Plan, index: int) -> list[tuple[World, Colour | None]]:
+def _worlds_around(world: World, plan: Plan, index: int) -> list[tuple[World, Colour | None]]:
     """The worlds that a body is heard in, with their shares. A solution holds its own shadow on its mirror."""
     jobs = [job for job in plan.jobs if job.method.cluster.mirror and job.method.cluster.mirror.body == index]
     if not jobs:
         return [(world, None)]
-    worlds: list[tuple[World, Colour | None]] = [(world, lambda at: 1 - sum(plan.share(job, at) for job in jobs))]
+    worlds: list[tuple[World, Colour | None]] = [
+        (world, lambda at: 1 - np.sum([plan.share(job, at) for job in jobs], axis=0))
+    ]
     for job in jobs:
         table = world.bodies.copy()
         table["centre"][list(job.method.cluster.members)] = np.sqrt(FAR)

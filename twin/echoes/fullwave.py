@@ -18,10 +18,15 @@ _WAVES_AT_ONCE = 36
 
 
 class Solution:
-    """Of `method`, at the `wavenumbers`, for each of the `moments`. `advance` is told each share of the work."""
+    """Of `method`, at the `wavenumbers`, for each of the `moments`. `advance` is told how much of `work` is done."""
 
     def __init__(
-        self, method: Method, wavenumbers: np.ndarray, moments: Sequence[Moment], advance: Callable[[float], None]
+        self,
+        method: Method,
+        wavenumbers: np.ndarray,
+        moments: Sequence[Moment],
+        advance: Callable[[float], None],
+        work: float,
     ) -> None:
         self._cluster, self._wavenumbers, sonar = method.cluster, wavenumbers, moments[0].sonar
         self._frequencies = wavenumbers * sonar.medium.speed / (2 * np.pi)
@@ -33,7 +38,7 @@ class Solution:
             for some in (slice(first, first + step) for first in range(0, len(moments), step)):
                 for index, lengths in self._solved(term, moments[some]):
                     self._lengths[index, some] += term.weight * lengths
-                    advance(np.sum(~done[index, some]) / done.size)
+                    advance(work * np.sum(~done[index, some]) / done.size)
                     done[index, some] = True
 
     def groups(self, number: int, moment: Moment) -> Iterator[Group]:

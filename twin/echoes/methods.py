@@ -22,7 +22,7 @@ from twin.meshes.primitives import unit_solid
 from twin.meshes.remesh import AREA_PER_SQUARED_EDGE, as_manifold
 from twin.meshes.shells import united
 from twin.meshes.solids import solid
-from twin.meshes.topology import new_mesh
+from twin.meshes.topology import joined, new_mesh
 
 _EDGES_PER_WAVELENGTH = 8
 _FACES_FOR_SHAPE, _EDGES_AROUND = 2000, 12  # at least, however long the wavelength
@@ -127,11 +127,11 @@ def _mesh(bodies: list[Body], floor: Plane | None, folded: bool, k: float) -> tr
         parts += [new_mesh(floor.images(part.vertices), part.faces[:, ::-1]) for part in parts if folded]
     if not parts:
         return None
-    mesh = trimesh.util.concatenate(parts)
+    mesh = joined(parts)
     if was_cut or len(parts) > 1:
-        joined = united(parts)
-        if was_cut or len(joined) < len(parts) or crossing_faces(mesh).any():
-            return solid(Panels.of(trimesh.util.concatenate(joined)), min(edges))
+        solids = united(parts)
+        if was_cut or len(solids) < len(parts) or crossing_faces(mesh).any():
+            return solid(Panels.of(joined(solids)), min(edges))
     return mesh
 
 

@@ -20,7 +20,7 @@ from twin.echoes._wavelets import WAVELET
 from twin.echoes.bodies import Body
 from twin.echoes.sonar import LEAST_PATH, Sonar
 
-_MOST_BOUNCES = 64  # only a ray that creeps along a concave wall has more
+MOST_BOUNCES = 64  # only a ray that creeps along a concave wall has more
 _SHARES, _FOOTPRINTS_AT_ONCE = 4, 2**15  # of the work, whatever the number of cores, so that results never depend on it
 _FEW_BODIES = 4  # convex ones, which take too little time to share out
 _COMPACT = 0.07  # rad, as the nearest body sees it: one set of rays serves transducers this close to their centre
@@ -46,7 +46,7 @@ def multiple_echoes(
     nepers = float(sonar.medium.attenuation(np.array(sonar.band[:1]))[0] / 8.686)
     limits = sonar.wavelength, sonar.wavelengths[2], *_horizon(sonar, bodies, openness), nepers
     for ends, served in ways.items():
-        for footprints in _footprints(world, survey := Survey(*ends, *limits), sonar.axes, min(bounces, _MOST_BOUNCES)):
+        for footprints in _footprints(world, survey := Survey(*ends, *limits), sonar.axes, bounces):
             keys = 2 * footprints["solved"].astype(int) + footprints["leaves"]
             for key in np.unique(keys).tolist():
                 own = footprints if keys.min() == keys.max() else footprints[keys == key]

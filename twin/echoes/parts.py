@@ -15,11 +15,16 @@ from twin.meshes.panels import FACETED, SMOOTH, Panels
 from twin.meshes.shells import Shell, shells, united
 from twin.meshes.simplifying import simplified
 from twin.meshes.smoothing import smoothed
+from twin.meshes.topology import joined
 
 SAG = 1 / 100  # of a wavelength: how far the facets of a curved surface may stray
 SMALL = 14 / np.pi  # wavelengths: a narrower body is too small for the asymptotic methods
 _SAG_OF_SIZE = 1 / 400
-_CRUMB = 1e-3  # of the largest part's area: a smaller piece beside it is a flaw of the scan, and stays with it
+_SCAN_FACES, _CRUMB_FACES, _CRUMB_AREA = (
+    2000,
+    64,
+    1e-3,
+)  # a few tiny faces beside a scan stay with it
 _FEW_PARTS, _MOST_PARTS = 16, 1000  # above the first only small parts stand alone; above the second, none
 _REMEMBERED_FILES = 16
 
@@ -47,7 +52,7 @@ class Part:
 
     @cached_property
     def _panels(self) -> Panels:
-        mesh = simplified(trimesh.util.concatenate(self.meshes))
+        mesh = simplified(joined(self.meshes))
         vertices = (np.asarray(mesh.vertices) - self.centre) / self.size
         return Panels(vertices, np.array(mesh.faces), SMOOTH if self._smooth else FACETED)
 
@@ -102,7 +107,8 @@ class MeshFile:
         crumbs, apart = list[trimesh.Trimesh](), list[trimesh.Trimesh]()
         for mesh in rest:
             beside = (np.abs(mesh.centroid - largest.bounds.mean(axis=0)) < 0.6 * largest.extents).all()
-            (crumbs if beside and mesh.area < _CRUMB * largest.area else apart).append(mesh)
+            tiny = len(mesh.faces) < _CRUMB_FACES and mesh.area < _CRUMB_AREA * largest.area
+            (crumbs if beside and tiny and len(largest.faces) > _SCAN_FACES else apart).append(mesh)
         return [Part(each, smooth=self._smooth) for each in ([largest, *crumbs], *([mesh] for mesh in apart))]
 
     def _new_joined(self, parts: tuple[Part, ...]) -> Part:

@@ -1,47 +1,16 @@
 """Which method gives each body's echo, at each frequency."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.spatial import KDTree
 
-from twin.core.errors import InputError
 from twin.core.scene import Effects
-from twin.echoes.clusters import NEAR, Cluster
-from twin.echoes.gauges import rod_radii, rod_share, thin_share
-from twin.echoes.methods import BoundaryElements, Collocated, Method
 from twin.echoes.moments import Moment
 from twin.echoes.parts import SMALL
-from twin.meshes.sizing import MOST_FACES
-from twin.meshes.topology import groups
+from twin.echoes.planner import Job, Planner, share_below
 
 SOLVERS = ("auto", "fast", "bem")
-_LONGEST, _LONGEST_WIRE = 60.0, 12.0  # k × radius, up to which `auto` uses boundary elements
-_MOST_AUTO_FACES = 40_000
-_MOST_BULKY_FACES, _BEM_BUDGET = 150_000, 1.5e6  # with bodies that are not small: faces, and faces × frequencies
-_FINE, _COARSE = 4.5, 3.4  # cells to a wavelength: as wished, and at the least
-_FEWEST_CELLS, _MOST_CELLS = 2500, 8000
-_COLLOCATION_BUDGET = 6e8  # cells² × frequencies
-_THIN_WALL, _THIN_SHARE = 0.8, 0.05  # of a cell, and how much of a surface may be thinner
-_OVERLAP = 0.85  # of the frequency where boundary elements end, from which they fade into the next method
-_NEIGHBOURS = 2.0  # small bodies within this many times their radii are solved together
-_WIRE = 0.8  # of its area: a body with more on rods is a wire
-
-
-class Job(NamedTuple):
-    """A cluster's `method`, the `wavenumbers` that it is solved at, and the frequencies in Hz that it lies between."""
-
-    method: Method
-    wavenumbers: np.ndarray
-    above: float = 0.0
-    below: float = np.inf
-
-    def share(self, frequencies: np.ndarray) -> np.ndarray:
-        return _below(self.below, frequencies) - _below(self.above, frequencies)
 
 
 @dataclass(frozen=True)
@@ -63,7 +32,7 @@ class Plan:
         cls, moment: Moment, solver: str, effects: Effects, asked: np.ndarray | None = None, spread: float = 0.0
     ) -> "Plan":
         """Only the frequencies `asked` for may matter; or else the band, and `spread` Hz on each side."""
-        planner = _Planner(moment, solver, effects, asked, spread)
+        planner = Planner(moment, solver, effects, asked, spread)
         sonar, jobs = moment.sonar, tuple(planner.jobs())
         return cls(jobs, planner.rods, planner.is_wire, planner.widths, sonar.band, sonar.medium.speed)
 
@@ -103,165 +72,9 @@ class Plan:
         return job.share(frequencies.clip(*self.band))
 
     def asymptotic_share(self, index: int, frequencies: np.ndarray) -> np.ndarray:
-        return 1 - _below(max((job.below for job in self.jobs_of[index]), default=0), frequencies.clip(*self.band))
+        return 1 - share_below(max((job.below for job in self.jobs_of[index]), default=0), frequencies.clip(*self.band))
 
     def rolloff(self, index: int, frequencies: np.ndarray) -> np.ndarray:
         """Rayleigh's law, for rays that pass between a small body and others."""
         squares = (np.pi * frequencies * self.widths[index] / self.speed) ** 2
         return squares / np.hypot(1, squares)
-
-
-class _Planner:
-    """Boundary elements take what is small or thin-walled, with its neighbours; collocation takes what else it can."""
-
-    def __init__(self, moment: Moment, solver: str, effects: Effects, asked: np.ndarray | None, spread: float) -> None:
-        self._sonar, self._bodies, self._solver, self._spread = moment.sonar, moment.bodies, solver, spread
-        self._hertz, self._asked = self._sonar.medium.speed / (2 * np.pi), asked
-        self._may_collocate = effects.bounces is None and effects.diffraction
-        self.rods = tuple(rod_radii(body, self._sonar.wavelengths[1]) for body in self._bodies)
-        pairs = list(zip(self._bodies, self.rods, strict=True))
-        self.is_wire = np.array([rod_share(body, radii) > _WIRE for body, radii in pairs], bool)
-        self.widths = np.array([body.width for body in self._bodies])
-        for index in np.flatnonzero(self.is_wire).tolist():
-            self.widths[index] = 2 * np.median((radii := np.asarray(self.rods[index]))[radii < np.inf])
-        self._small_below = SMALL * self._sonar.medium.speed / np.maximum(self.widths, 1e-9)
-        self._is_small = (self._small_below > self._sonar.band[0]) & (solver == "auto")
-        self._is_small &= np.array([not body.room for body in self._bodies], bool)
-
-    def jobs(self) -> Iterator[Job]:
-        if self._solver == "bem":
-            yield from self._all_by_boundary_elements()
-            return
-        solvable = [index for index in range(len(self._bodies)) if self._is_small[index] or self._is_modest(index)]
-        for members in self._linked(solvable, NEAR * self._sonar.wavelengths[2]):
-            small = [index for index in members if self._is_small[index]]
-            if len(small) < len(members) and (found := self._with_bulky_bodies(self._cluster(members))):
-                yield from found
-            else:
-                yield from self._small_bodies(small, NEAR * self._sonar.wavelengths[2])
-
-    def _all_by_boundary_elements(self) -> Iterator[Job]:
-        bodies = self._bodies
-        if any(body.room or body.thing.reflection != 1 for body in bodies):
-            raise InputError("--solver bem takes rigid objects heard from outside; remove `reflection` and any room.")
-        owners = [id(body.thing) * body.thing.moves for body in bodies]
-        for owner in dict.fromkeys(owners):
-            method = BoundaryElements(Cluster.of([i for i, own in enumerate(owners) if own == owner], bodies))
-            if (faces := method.faces(self._sonar.band[1] / self._hertz)) > MOST_FACES:
-                raise InputError(
-                    f"--solver bem would need {faces:,.0f} faces, and the limit is {MOST_FACES:,}; lower the highest "
-                    "frequency, the call's included, or leave --solver at auto."
-                )
-            yield self._job(method)
-
-    def _with_bulky_bodies(self, cluster: Cluster) -> list[Job]:
-        """Nothing, unless the whole band can be solved."""
-        members, top = list(cluster.members), self._sonar.band[1]
-        if len(members) == 1 and cluster.bodies[0].convex and cluster.mirror is None:
-            return []  # the asymptotic methods are as good
-        limits = [self._small_below[members].max(), np.inf] if self._is_small[members].any() else [0.0, np.inf]
-        for limit in limits:
-            jobs = self._collocated(cluster, limit) if limit < top else []
-            if limit > 0 and self._solver == "auto" and (jobs or limit >= top):
-                job = self._job(method := BoundaryElements(cluster), below=limit)
-                faces, size = method.faces(k := job.wavenumbers[-1]), k * cluster.sphere[1]
-                cheap = size < _LONGEST and faces < _MOST_BULKY_FACES and faces * len(job.wavenumbers) < _BEM_BUDGET
-                if cheap and self._gains(cluster):
-                    return [job, *jobs]
-            elif jobs:
-                return jobs
-        return self._collocated(cluster, 0.0) if self._is_small[members].any() else []
-
-    def _gains(self, cluster: Cluster) -> bool:
-        """Whether boundary elements are worth their time: it has small parts, or thin ones."""
-        thickness = _THIN_WALL * self._sonar.wavelengths[2] / _COARSE
-        return bool(self._is_small[list(cluster.members)].any()) or self._has_parts_under(cluster, thickness)
-
-    def _has_parts_under(self, cluster: Cluster, thickness: float) -> bool:
-        """A rod counts however little area it has."""
-        return any(
-            thin_share(body, thickness) > _THIN_SHARE or (rods is not None and 2 * rods.min() < thickness)
-            for body, rods in zip(cluster.bodies, (self.rods[index] for index in cluster.members), strict=True)
-        )
-
-    def _small_bodies(self, indices: list[int], reach: float) -> Iterator[Job]:
-        """Neighbours are solved together, unless that ends the solution much too early; then only those that touch."""
-        for members in self._linked(indices, reach):
-            cluster, wished = self._cluster(members), self._small_below[members].max()
-            limit = min(wished, self._affordable(method := BoundaryElements(cluster)))
-            if reach > 0 and len(members) > 1 and limit < min(wished, self._sonar.band[1]) / 2:
-                yield from self._small_bodies(members, 0.0)
-                continue
-            limit = limit if limit > self._sonar.band[0] else 0.0
-            if limit:
-                yield self._job(method, below=limit)
-            if _OVERLAP * limit < self._sonar.band[1] and (
-                cluster.mirror or len(members) > 1 or not cluster.bodies[0].convex
-            ):
-                yield from self._collocated(cluster, limit)
-
-    def _collocated(self, cluster: Cluster, above: float) -> list[Job]:
-        """From `above` to the top of the band, if that is affordable, and the bodies are rigid and bulky."""
-        if not self._may_collocate or any(body.thing.reflection != 1 for body in cluster.bodies):
-            return []
-        if self.is_wire[list(cluster.members)].any():
-            return []
-        job = self._job(Collocated(cluster, 1.0), above=above)
-        area, wavelength = sum(body.area for body in cluster.bodies), 2 * np.pi / job.wavenumbers[-1]
-        finest = np.sqrt(area / min(_MOST_CELLS, np.sqrt(_COLLOCATION_BUDGET / len(job.wavenumbers))))
-        if finest > wavelength / _COARSE:
-            return []
-        for size in (max(finest, min(wavelength / _FINE, np.sqrt(area / _FEWEST_CELLS))), finest):
-            if not self._has_parts_under(cluster, _THIN_WALL * size):
-                return [job._replace(method=Collocated(cluster, size))]
-        return []
-
-    def _job(self, method: Method, above: float = 0.0, below: float = np.inf) -> Job:
-        low, high = self._sonar.band
-        low, high = max(low - self._spread, low / 2, _OVERLAP * above), min(high + self._spread, 1.5 * high, below)
-        asked = None if self._asked is None else self._asked[(low <= self._asked) & (self._asked <= high)] / self._hertz
-        return Job(method, method.cluster.wavenumbers(low / self._hertz, high / self._hertz, asked), above, below)
-
-    def _affordable(self, method: BoundaryElements) -> float:
-        """The frequency up to which a cluster's mesh stays small."""
-        cluster = method.cluster
-        highest = (_LONGEST_WIRE if self.is_wire[list(cluster.members)].all() else _LONGEST) / cluster.sphere[1]
-        if method.faces(highest) <= _MOST_AUTO_FACES:
-            return self._hertz * highest
-        if method.faces(1e-3 * highest) >= _MOST_AUTO_FACES:
-            return 0.0
-        return self._hertz * brentq(lambda k: method.faces(k) - _MOST_AUTO_FACES, 1e-3 * highest, highest)
-
-    def _is_modest(self, index: int) -> bool:
-        """Whether it could be solved at the top of the band."""
-        body = self._bodies[index]
-        return not body.room and body.area * (_COARSE / self._sonar.wavelength) ** 2 < _MOST_CELLS
-
-    def _cluster(self, members: list[int]) -> Cluster:
-        sonar = self._sonar
-        return Cluster.of(members, self._bodies).mirrored(self._bodies, sonar.positions[0], sonar.wavelengths[2])
-
-    def _linked(self, indices: list[int], reach: float) -> list[list[int]]:
-        """The sets of these bodies that move as one, and whose surfaces come within `reach` of one another."""
-        bodies = [self._bodies[index] for index in indices]
-        if len(bodies) < 2:
-            return [indices] if indices else []
-        centres, radii = np.array([body.pose.origin for body in bodies]), np.array([body.radius for body in bodies])
-        sums, small = np.add.outer(radii, radii), self._is_small[indices]
-        allowed = np.where(np.outer(small, small), np.minimum((_NEIGHBOURS - 1) * sums, reach), reach) + sums / 20
-        links = []
-        for a, b in np.argwhere(np.triu(np.linalg.norm(centres[:, None] - centres, axis=2) < sums + allowed, 1)):
-            one, other = bodies[a], bodies[b]
-            if one.thing is other.thing or not (one.thing.moves or other.thing.moves):
-                points = [body.points(body.shape.probes[0]) for body in (one, other)]
-                if KDTree(points[0]).query(points[1], distance_upper_bound=allowed[a, b])[0].min() < np.inf:
-                    links.append((a, b))
-        labels = groups(len(bodies), np.reshape(links, (-1, 2)).astype(int))
-        return [np.array(indices)[labels == label].tolist() for label in np.unique(labels)]
-
-
-def _below(limit: float, frequencies: np.ndarray) -> np.ndarray:
-    if not 0 < limit < np.inf:
-        return np.full(len(frequencies), float(limit > 0))
-    fade = np.clip((1 - frequencies / limit) / (1 - _OVERLAP), 0, 1)
-    return fade**2 * (3 - 2 * fade)

@@ -103,7 +103,7 @@ def total_transfer(groups: Iterable[Group], sonar: Sonar, spectrum: Spectrum, st
     jobs = (
         [partial(_transfer, each, each.sonar or sonar, spectrum, start) for each in some] for some in batches(groups)
     )
-    return sum((sum(side_by_side(some)) for some in jobs), nothing)
+    return sum((part for some in jobs for part in side_by_side(some)), nothing)
 
 
 def _transfer(group: Group, sonar: Sonar, spectrum: Spectrum, start: float) -> np.ndarray:

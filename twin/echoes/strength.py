@@ -20,12 +20,13 @@ from twin.core.public import public
 from twin.core.ranges import parse_frequencies
 from twin.core.results import PathLike, digests, provenance, variable
 from twin.core.scene import Target
-from twin.echoes.bodies import DRAWING_WAVELENGTH, Body, make_bodies, make_body
+from twin.echoes.bodies import DRAWING_WAVELENGTH, Body, make_body
 from twin.echoes.engine import echoes
 from twin.echoes.moments import Moment
 from twin.echoes.plan import SOLVERS, Plan
 from twin.echoes.sonar import Aperture, Sonar
 from twin.echoes.spectra import Spectrum, total_transfer
+from twin.echoes.staging import bodies_of
 
 _FAR = 400  # times radius² / wavelength, where the wavefront is flat to a hundredth of a radian
 _LARGEST = 1e4  # wavelengths
@@ -62,7 +63,7 @@ def strength(
     sound_speed
         In m/s; by default that of air at 20 °C.
     solver
-        `fast` is asymptotic, `bem` solves the wave equation, and `auto` picks by frequency.
+        `auto` picks a method by part and frequency, `fast` does without boundary elements, and `bem` uses only them.
     smooth, diffraction, bounces
         As in a scene.
 
@@ -116,7 +117,7 @@ def _lengths(
     medium, here = target.medium, Pose(np.zeros(3), np.eye(3))
     sonar = Sonar(Aperture(here, here), (Aperture(here, here),), medium, (frequencies[0], frequencies[-1]))
     distance, centre = _FAR * body.radius * max(body.radius / sonar.wavelength, 3), body.pose.origin
-    parts = make_bodies(target.thing, sonar.at(Pose(centre + distance * vectors[0], np.eye(3))))
+    parts = bodies_of([target.thing], sonar.at(Pose(centre + distance * vectors[0], np.eye(3))))
     parts = [replace(part, pose=Pose(part.pose.origin - centre, part.pose.axes)) for part in parts]
     moments = [Moment(sonar.at(Pose(distance * vector, _facing(vector))), parts) for vector in vectors]
     plan, spectrum, lengths = (
@@ -138,4 +139,4 @@ def _lengths(
 def _facing(vector: np.ndarray) -> np.ndarray:
     """The axes of a level sonar that lies in this direction and looks back."""
     azimuth, elevation = angles(vector)
-    return rotation_matrix([azimuth + 180, elevation, 0])
+    return rotation_matrix(np.array([azimuth + 180, elevation, 0]))

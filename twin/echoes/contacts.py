@@ -1,0 +1,87 @@
+"""Bodies that overlap. Where their surfaces coincide, only one may echo."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from twin.core.errors import InputError
+from twin.core.geometry import normalised
+from twin.core.scene import Box, Thing
+from twin.echoes._rays import LIFT, contacts_of
+from twin.echoes.bodies import Body, body_of_mesh, names, world_of
+from twin.echoes.sonar import Sonar
+from twin.meshes.shells import united
+from twin.meshes.topology import groups, new_mesh
+
+_FLUSH = 1 / 50  # of a wavelength
+_STRAY_PROBES = 2  # so many may lie on another body by chance
+_ALIKE = 3  # the ratio of radii up to which overlapping bodies are joined; a floor stays a mirror
+_EQUAL = 1.05  # the ratio under which neither of two bodies is the smaller
+_PROUD = 5 * LIFT  # of the larger body's radius, which clears the rays that leave it
+
+
+def untangled(bodies: list[Body], things: Sequence[Thing], sonar: Sonar) -> list[Body]:
+    """Solids of like size that overlap, or of any size that are flush, become the solid that they make.
+
+    Where they cannot, as with a poster or an absorbing panel on a wall, the smaller stands a hair proud, and hides
+    the other. A body that is wholly buried is dropped.
+    """
+    links, changed = [], dict[int, Body | None]()
+    for index, other, flush, buried in _contacts(bodies, sonar.wavelength):
+        pair = body, host = bodies[index], bodies[other]
+        points, normals, _ = body.shape.probes
+        at_rest = not (body.thing.moves or host.thing.moves)
+        facing = np.vecdot(body.normals(normals), sonar.positions[0] - body.points(points)) > 0
+        heard = flush if body.two_sided or body.thing.moves else flush & facing
+        if at_rest and buried.all():
+            changed[index] = None
+        elif at_rest and not (body.two_sided or host.two_sided) and body.thing.reflection == host.thing.reflection:
+            if flush.sum() > _STRAY_PROBES or (buried.sum() > _STRAY_PROBES and host.radius < _ALIKE * body.radius):
+                links.append((index, other))
+        elif heard.sum() > _STRAY_PROBES and (body.radius, index) < (host.radius, other):
+            if host.radius < _EQUAL * body.radius and body.thing.reflection != host.thing.reflection:
+                raise InputError(
+                    f"{names(pair, things)} share part of a surface and differ in `reflection`; let them only touch, "
+                    "or move the one that should be heard a little forward."
+                )
+            changed.setdefault(index, _proud(body, _PROUD * host.radius, sonar.positions[0]))
+    if not (links or changed):
+        return bodies
+    labels, found = groups(len(bodies), np.reshape(links, (-1, 2)).astype(int)), list[Body]()
+    for label in np.unique(labels):
+        parts = [each for i in np.flatnonzero(labels == label).tolist() if (each := changed.get(i, bodies[i]))]
+        found += _union(parts, sonar.wavelength) if len(parts) > 1 else parts
+    return found
+
+
+def _contacts(bodies: list[Body], wavelength: float) -> Iterator[tuple[int, int, np.ndarray, np.ndarray]]:
+    """Two bodies, and which probes of the first are flush with the second, and buried in it."""
+    centres, radii = np.reshape([body.pose.origin for body in bodies], (-1, 3)), [body.radius for body in bodies]
+    for index, other in np.argwhere(np.linalg.norm(centres[:, None] - centres, axis=2) < np.add.outer(radii, radii)):
+        body, host = bodies[index], bodies[other]
+        if index == other or body.room:
+            continue
+        points, normals, _ = body.shape.probes
+        if host.gaps(points := body.points(points)).min() < _FLUSH * wavelength:
+            cosines, buried = contacts_of(world_of([host]), points, body.normals(normals), _FLUSH * wavelength)
+            flush = (np.abs(cosines) if body.two_sided or host.two_sided else cosines) > 0.995
+            yield int(index), int(other), flush, buried & (not host.two_sided)
+
+
+def _proud(body: Body, distance: float, viewer: np.ndarray) -> Body:
+    """A flat sheet moves toward the `viewer`, and anything else grows."""
+    if body.two_sided and body.convex:
+        toward = distance * normalised(body.pose.to_local(viewer))
+        return replace(body, centre=body.centre + toward).at(0, 0)
+    return replace(body, scale=body.scale + 4 * distance, radius=body.radius + 4 * distance)
+
+
+def _union(parts: list[Body], wavelength: float) -> list[Body]:
+    first = parts[0].thing
+    frame = Box(size=(1, 1, 1), position=first.position, rotation=first.rotation, reflection=first.reflection)
+    meshes = [
+        new_mesh(frame.pose.to_local(part.points(part.shape.panels.vertices)), part.shape.panels.faces)
+        for part in parts
+    ]
+    return [body_of_mesh(frame, mesh, wavelength) for mesh in united(meshes)]
