@@ -21,7 +21,7 @@ from twin.echoes.bodies import make_body
 from twin.echoes.engine import echoes
 from twin.echoes.moments import Moment
 from twin.echoes.plan import Plan
-from twin.echoes.signals import Chain, spread_of
+from twin.echoes.signals import Chain
 from twin.echoes.sonar import Sonar
 from twin.echoes.staging import bodies_of
 from twin.scenes import load_scene, load_sensor
@@ -41,7 +41,7 @@ class Generator:
         self.recipe, self.seed, self.solver = recipe, seed, solver
         self.kinds = list(dict.fromkeys(recipe.objects.shapes))
         self._sonar = Sonar.of(recipe.sensor, recipe.medium, recipe.sensor.call.band)
-        self._chain, self._spread = Chain(recipe.sensor, self._sonar), spread_of(recipe.sensor)
+        self._chain = Chain(recipe.sensor, self._sonar)
         self.span, self.step, self._reference = self._region_span(), self._step(), self._sphere_energy()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -90,7 +90,7 @@ class Generator:
         effects, sonar = self.recipe.effects, moment.sonar
         seconds = span.stop / self.recipe.sensor.sample_rate - min(self.recipe.sensor.latency, 0)
         moment = replace(moment, sonar=replace(sonar, horizon=seconds * sonar.medium.speed))
-        plan = Plan.of(moment, self.solver, effects, spread=self._spread)
+        plan = Plan.of(moment, self.solver, effects, spread=chain.spread)
         (groups,) = echoes([moment], plan, effects, quiet=True)
         return chain.mixed(chain.echoes(moment, groups), span)
 

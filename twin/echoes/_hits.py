@@ -27,7 +27,7 @@ HIT = np.dtype(
     ]
 )
 _ALLOWED_MISS = 2.5  # times √(wavelength / radius of curvature), which takes in three Fresnel zones
-FAINT = 0.04  # of its pressure: a path that keeps less is dropped
+FAINT = 0.05  # of its pressure: a path that keeps less is dropped
 _SURE = 3  # reflections that are followed however faint, as by a floor, a bead and the floor again
 _SHARPEST = 0.25  # of a wavelength: a tighter curve is a fold
 _FADE = 0.55  # the outer part of that, over which a footprint fades

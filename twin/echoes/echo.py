@@ -22,7 +22,7 @@ from twin.echoes.engine import echoes
 from twin.echoes.flight import stretches, with_doppler
 from twin.echoes.moments import Moment
 from twin.echoes.plan import SOLVERS, Plan
-from twin.echoes.signals import Chain, Sound, spread_of
+from twin.echoes.signals import Chain, Sound
 from twin.echoes.sonar import LEAST_PATH, Sonar
 from twin.echoes.spectra import Spectrum, total_transfer
 from twin.echoes.staging import first_moment, later_moment
@@ -90,11 +90,12 @@ def echo(
         with_transfer = moment, Plan.of(moment, solver, scene.effects, frequencies)
 
     first = first_moment(scene, _sonar(scene, duration))
-    plan = Plan.of(first, solver, scene.effects, spread=spread_of(scene.sensor))
+    chain = Chain(scene.sensor, first.sonar)
+    plan = Plan.of(first, solver, scene.effects, spread=chain.spread)
     for name in dict.fromkeys(names([first.bodies[index]], scene.objects) for index in plan.doubtful):
         if solver == "auto":
             say(f"{name} is thin but too long to solve, so its echo is asymptotic, and may be far too strong.")
-    recording = _record(scene, first, plan, duration, seed)
+    recording = _record(scene, first, plan, chain, duration, seed)
     recording.attrs.update(solver=plan.name, origin="simulated", sound_speed=scene.medium.speed)
     if frequencies is not None and with_transfer is not None:
         moment, plan = with_transfer
@@ -109,13 +110,14 @@ def echo(
 def _sonar(scene: Scene, duration: float | None) -> Sonar:
     sonar = Sonar.of(scene.sensor, scene.medium, scene.sensor.call.band)
     if duration is not None:
-        earlier = (scene.pings - 1) * scene.call_interval  # the first call of a train is still heard after the last
-        sonar = replace(sonar, horizon=(earlier + duration - min(scene.sensor.latency, 0)) * scene.medium.speed)
+        speed, interval = scene.medium.speed, scene.call_interval * (scene.pings > 1) or np.inf
+        horizon = (duration - min(scene.sensor.latency, 0)) * speed
+        sonar = replace(sonar, horizon=horizon, next_call=interval * speed)
     return with_doppler(sonar, scene) if scene.moves else sonar
 
 
-def _record(scene: Scene, first: Moment, plan: Plan, duration: float | None, seed: int) -> xr.Dataset:
-    sensor, chain, rate = scene.sensor, Chain(scene.sensor, first.sonar), scene.sensor.sample_rate
+def _record(scene: Scene, first: Moment, plan: Plan, chain: Chain, duration: float | None, seed: int) -> xr.Dataset:
+    sensor, rate = scene.sensor, scene.sensor.sample_rate
     interval = round(scene.call_interval * rate)  # samples
     moments, least = [first], len(chain.span(0, LEAST_PATH)) if duration is None else round(duration * rate)
     require_memory("This recording", 24 * scene.pings * len(sensor.channels) * least, "ask for fewer pings")

@@ -117,6 +117,7 @@ def _world(moment: Moment, plan: Plan, traced: bool) -> World:
     """With the clusters, whose own paths rays leave to them; and the wires, which rays are too coarse for."""
     world = world_of(moment.bodies, traced=traced)
     world.bodies["is_plain"] = [body.convex or body.gaps(moment.sonar.positions[0]) == 0 for body in moment.bodies]
+    world.bodies["detail"] = np.maximum(world.bodies["detail"], moment.sonar.wavelength / 2)
     world.bodies["is_wire"] = plan.is_wire
     for cluster in (job.method.cluster for job in plan.jobs):
         members = list(cluster.members)

@@ -71,10 +71,11 @@ def _horizon(sonar: Sonar, bodies: Sequence[Body], openness: float) -> tuple[flo
     round_trip = 2 * np.max(np.linalg.norm(centres[:, None] - sonar.positions, axis=2) + radii[:, None])
     radius = np.max(np.linalg.norm(centres - centres.mean(axis=0), axis=1) + radii)
     allowance, dusk = _ENCLOSED + _IN_THE_OPEN * openness**2, _DUSK * radius
-    if sonar.horizon is None:
-        return float(max(round_trip + allowance * radius, LEAST_PATH)), float(dusk)
-    longest = max(round_trip + max(allowance, _REVERBERATION) * radius, LEAST_PATH)
-    return float(min(sonar.horizon + dusk, longest)), float(dusk)
+    horizon = max(round_trip + allowance * radius, LEAST_PATH)
+    if sonar.horizon is not None:
+        recorded = min(sonar.horizon + dusk, max(horizon, round_trip + _REVERBERATION * radius))
+        horizon = max(horizon, recorded) if sonar.next_call < horizon else recorded
+    return float(horizon), float(dusk)
 
 
 def _point(position: np.ndarray) -> Point:
@@ -89,7 +90,7 @@ def _footprints(world: World, survey: Survey, axes: np.ndarray, bounces: int) ->
         partial(next, _follow(world, survey, seeds[first::count].copy(), bounces), None) for first in range(count)
     ]
     while found := [each for each in side_by_side(shares) if each is not None]:
-        yield np.concatenate([each.view(np.uint8) for each in found]).view(FOOTPRINT)
+        yield found[0] if count == 1 else np.concatenate([each.view(np.uint8) for each in found]).view(FOOTPRINT)
 
 
 def _follow(world: World, survey: Survey, seeds: np.ndarray, bounces: int) -> Iterator[np.ndarray]:

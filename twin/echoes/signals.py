@@ -53,6 +53,11 @@ class Chain:
         """Of the call, in seconds."""
         return len(self._call) / self._rate
 
+    @property
+    def spread(self) -> float:
+        """In Hz: how far the call's spectrum reaches beyond its band, for being short."""
+        return 2 / self.duration
+
     def echoes(self, moment: Moment, groups: Iterable[Group]) -> Iterator[Sound]:
         if not moment.moves:
             yield from (self._sound(moment.sonar, some, 1.0, WHOLE_CALL) for some in batches(groups))
@@ -143,14 +148,8 @@ class Chain:
             call *= frequencies / factor <= self._rate / 2
         call *= sensor.emitter.filter(frequencies / factor)
         late = self._padding + sensor.latency * self._rate - int(sensor.latency * self._rate)
-        return (
-            call * np.exp(-2j * np.pi * frequencies * late / self._rate) * sensor.sensitivities(frequencies)
-        ).astype(np.complex64)
-
-
-def spread_of(sensor: Sensor) -> float:
-    """In Hz: how far the spectrum of its call reaches beyond the band, for being short."""
-    return 2 * sensor.sample_rate / len(sensor.call.waveform(sensor.sample_rate))
+        call *= np.exp(-2j * np.pi * late / self._rate * frequencies)
+        return call.astype(np.complex64) * sensor.sensitivities(frequencies).astype(np.complex64)
 
 
 def _size(samples: int) -> int:

@@ -26,6 +26,7 @@ class Aperture:
 class Sonar:
     """`band` holds the frequencies, in Hz, that must come out right, and `horizon` is the longest path recorded.
 
+    Paths over `next_call` metres return in a later ping's recording.
     On a sensor that moves, the microphones stand where they are when sound has gone `listens_after` metres.
     """
 
@@ -34,6 +35,7 @@ class Sonar:
     medium: Medium
     band: tuple[float, float]
     horizon: float | None = None
+    next_call: float = np.inf
     listens_after: float = 0.0
 
     @classmethod
