@@ -32,7 +32,7 @@ _DEEPEST = 48  # halvings of a seed
 _STRADDLING, _SAGGING = 1 / 400, 1 / 2000  # of a Fresnel zone: a tube that carries less is not halved for this
 _THINNEST = 1 / 16  # of a tube's longest edge: a shorter one is not halved before it
 _CONVEX = 0.4  # what a tube counts for on a convex body, whose few edges add little noise
-_BLIND, _BLIND_CONVEX = 1 / 3, 1 / 6  # what a straddling tube counts for if none of its rays is promising
+_BLIND, _BLIND_CONVEX = 1 / 3, 1 / 8  # what a straddling tube counts for if none of its rays is promising
 _FLAT = 4.0  # how much more a tube counts for between flats, where halving is cheap
 _FINEST = 1 / 8  # of a wavelength, under which that is no gain
 _SPREAD = 0.5  # a guess at what each further curve leaves of a tube, until a narrow one has measured it
@@ -150,9 +150,8 @@ def _straddle(
     """For a tube whose rays part at this `order`: the edge to halve, or −1 once it is settled; and the new `count`."""
     a, b, c = directions(rays, tube, _SOURCE)
     (edge, spread), solid_angle, stake = _longest_edge(a, b, c), area_of((a, b, c)), 0.0
-    is_inner = rays[tube[0], order].chain != 0 and rays[tube[1], order].chain != 0 and rays[tube[2], order].chain != 0
     for ray in tube:
-        stake = max(stake, _at_stake(world, survey, rays[ray], order, solid_angle, spread, is_inner))
+        stake = max(stake, _at_stake(world, survey, rays[ray], order, solid_angle, spread))
     if stake == 0 or (may_halve and stake > _STRADDLING):
         return edge if stake else -1, count
     middle, narrow, landed = centroid(a, b, c), (used, used + 1, used + 2), count
@@ -174,12 +173,10 @@ def _straddle(
 
 
 @compiled
-def _at_stake(
-    world: World, survey: Survey, hits: np.ndarray, order: int, solid_angle: float, spread: float, is_inner: bool
-) -> float:
+def _at_stake(world: World, survey: Survey, hits: np.ndarray, order: int, solid_angle: float, spread: float) -> float:
     """In Fresnel zones: what a tube around this ray would carry home from `order` on, were it not spread by curves.
 
-    It is `FAR` if a whole body could hide in the tube. One that `is_inner` lies within the scene's outline.
+    It is `FAR` if a whole body could hide in the tube.
     """
     stake = 0.0
     for later in range(order, len(hits)):
@@ -192,7 +189,7 @@ def _at_stake(
         margin = 2 * spread + _CURVED_MARGIN * (hit.curves > 0)
         if later > 1 and 0 < hit.allowed > miss_of(hit) - margin:
             stake = max(stake, carried * (_SPREAD ** max(hit.curves - 2, 0) if hit.curves or body.is_plain else flat))
-        elif later <= 2 and (is_inner or not hit.curves if body.convex else not (body.is_plain or hit.curves)):
+        elif later <= 2 and (body.convex or not (body.is_plain or hit.curves)):
             # A narrow face, or a sliver of a body behind, may lie between the rays.
             stake = max(stake, carried * (_BLIND_CONVEX if body.convex else _BLIND))
         for index in range(len(world.bodies) if hit.curves == 0 else 0):

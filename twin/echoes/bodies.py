@@ -54,6 +54,8 @@ class Body:
 
     @cached_property
     def area(self) -> float:
+        if np.ptp(self.scale) == 0:
+            return float(self.shape.panels.areas.sum() * self.scale[0] ** 2)
         return float(np.linalg.norm(self.area_vectors(self.shape.panels.area_vectors), axis=1).sum())
 
     def at(self, time: float, ping: int) -> "Body":
