@@ -16,6 +16,7 @@ from twin.core.geometry import angles, normalised
 from twin.meshes.remesh import from_manifold, to_manifold
 
 _LOOKS = 4  # places of the sonar in each trial, of which the first lies on an axis
+_OCTAVES = (1 / 3, *[1] * 4, *[1.5] * 7)  # a narrow band is often solved, which takes twenty times as long
 _INTERVAL = 100.0  # s
 _LEVEL = Rotation.identity()
 
@@ -58,7 +59,7 @@ class Setting:
         return twin.echo(scene, duration=0.025).pressure.values[:, 0].astype(float)
 
 
-def draw_trial(seed, index, octaves=(1 / 3, 1, 1.5)):
+def draw_trial(seed, index, octaves=_OCTAVES):
     """Its name, and the two settings. The call spans one of these numbers of `octaves`."""
     rng, name = np.random.default_rng([seed, index, 1]), list(INVARIANCES)[index % len(INVARIANCES)]
     case = draw_case(seed, len(KINDS) * index + index // len(INVARIANCES) % len(KINDS))

@@ -74,8 +74,12 @@ class Cluster:
 
     @cached_property
     def local(self) -> tuple[list[Body], Plane | None]:
-        """The bodies and the floor, in the frame."""
-        bodies = [replace(body, pose=self.frame.seeing(body.pose)) for body in self.bodies]
+        """The bodies and the floor, in the frame. Poses are rounded, lest their last digits decide ties."""
+        poses = [self.frame.seeing(body.pose) for body in self.bodies]
+        bodies = [
+            replace(body, pose=Pose(pose.origin.round(10), pose.axes.round(10)))
+            for body, pose in zip(self.bodies, poses, strict=True)
+        ]
         return bodies, self.floor and self.floor.seen_from(self.frame)
 
     def wavenumbers(self, low: float, high: float, asked: np.ndarray | None) -> np.ndarray:
