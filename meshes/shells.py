@@ -22,6 +22,7 @@ from twin.meshes.topology import (
     half_edges,
     is_closed,
     is_manifold,
+    merged,
     new_mesh,
     proper_faces,
     weld,
@@ -48,12 +49,15 @@ class Shell:
 
 def shells(mesh: trimesh.Trimesh) -> list[Shell]:
     """From triangles as they come. Bodies that share edges come apart, each closed by itself."""
-    mesh = weld(mesh)
-    vertices, faces = np.asarray(mesh.vertices), np.asarray(mesh.faces)
-    faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+    vertices, faces = np.asarray(mesh.vertices), _with_three_corners(merged(mesh))
+    if len(faces) and (half_edges(faces)[2] % 2).any():
+        # First, since a seam's weld would pull the vertices along a T-junction together.
+        faces = _stitched(vertices, faces, tolerance := 2 * ROUNDING * np.abs(vertices).max())
+        welded = weld(new_mesh(vertices, faces))
+        vertices, faces = np.asarray(welded.vertices), _with_three_corners(np.asarray(welded.faces))
+        faces = _stitched(vertices, faces, tolerance) if len(faces) else faces
     if not len(faces) or not mesh.area > 0:
         raise InputError("none of its faces has any area; export it again.")
-    faces = _stitched(vertices, faces, 2 * ROUNDING * np.abs(vertices).max())
     # A face that is stored twice is either a wall of two bodies, or a mistake.
     single = faces[proper_faces(faces)]
     solids = _solids(vertices, faces) or (len(single) < len(faces) and _solids(vertices, single))
@@ -83,6 +87,10 @@ def winds_around(vertices: np.ndarray, faces: np.ndarray, point: np.ndarray) -> 
     la, lb, lc = (np.linalg.norm(corner, axis=1) for corner in (a, b, c))
     denominator = la * lb * lc + np.vecdot(a, b) * lc + np.vecdot(b, c) * la + np.vecdot(c, a) * lb
     return bool(np.arctan2(np.vecdot(a, np.cross(b, c)), denominator).sum() > 1.99 * np.pi)
+
+
+def _with_three_corners(faces: np.ndarray) -> np.ndarray:
+    return faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
 
 
 def _stitched(vertices: np.ndarray, faces: np.ndarray, tolerance: float) -> np.ndarray:

@@ -61,12 +61,17 @@ def groups(count: int, links: np.ndarray) -> np.ndarray:
     return connected_components(graph, directed=False)[1]
 
 
-def weld(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
-    """Join equal vertices, and those that nearly meet across an open seam."""
+def merged(mesh: trimesh.Trimesh) -> np.ndarray:
+    """Its faces, with one of each set of equal vertices."""
     vertices = np.asarray(mesh.vertices)
     order = np.lexsort(vertices.T)
     first = np.append(True, (np.diff(vertices[order], axis=0) != 0).any(axis=1))
-    faces = order[first][np.cumsum(first) - 1][np.argsort(order)][mesh.faces]
+    return order[first][np.cumsum(first) - 1][np.argsort(order)][mesh.faces]
+
+
+def weld(mesh: trimesh.Trimesh) -> trimesh.Trimesh:
+    """Join equal vertices, and those that nearly meet across an open seam."""
+    vertices, faces = np.asarray(mesh.vertices), merged(mesh)
     edges, _, uses = half_edges(faces)
     if len(rim := np.unique(edges[uses == 1])):
         pairs = KDTree(vertices[rim]).query_pairs(_SEAM * np.median(edge_lengths(mesh).min(1)), output_type="ndarray")
