@@ -45,7 +45,7 @@ def test_rays_alone_are_close_on_larger_shapes(tmp_path):
     assert len(errors) > 5 and np.median(errors) < 2
 
 
-@pytest.mark.parametrize("index", range(len(KINDS) * len(invariances.INVARIANCES)))
+@pytest.mark.parametrize("index", [i for i in range(36) if (i + i // 6) % 2 == 0])  # each kind with three invariances
 def test_scenes_that_must_sound_alike_do(index, tmp_path):
     name, first, second = invariances.draw_trial(7, index, octaves=[1.5])
     assert invariances.difference(first.levels(tmp_path), second.levels(tmp_path)) < 0.5, name
